@@ -36,7 +36,7 @@ pub struct CarryPatch {
     pub write: Rc<Write>,
     /// The step's outputs that hold the value and the path's operands.
     pub outputs: Range<usize>,
-    /// Its place among the step's origins.
+    /// Its place among the step's origins, or among the enclosing program's in a whole loop.
     pub origin: u32,
 }
 

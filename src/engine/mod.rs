@@ -68,20 +68,14 @@ trait Backend {
 /// A pure function from slots to outputs, for one set of lengths.
 trait Plan {
     /// The slots are contiguous and have the types that were planned for. Each output that it
-    /// appends is contiguous, and is either a whole slot or shares no memory with one.
+    /// appends is contiguous, and is either a whole slot or shares no memory with one. A meter
+    /// gets a lap after each step.
     fn run(
         &self,
         slots: &[Array],
         outputs: &mut Vec<Array>,
         print: Printer,
-    ) -> std::result::Result<(), Fault>;
-
-    /// As `run`, with a lap of the meter after each step.
-    fn measure(
-        &self,
-        slots: &[Array],
-        outputs: &mut Vec<Array>,
-        meter: &mut Meter,
+        meter: Option<&mut Meter>,
     ) -> std::result::Result<(), Fault>;
 
     /// One line for each step.

@@ -37,10 +37,7 @@ impl<'a> Run<'a> {
     ) -> Outcome {
         for (number, stage) in stages.iter().enumerate() {
             let plan = stage.plan(self.engine, slots, &mut self.miss)?;
-            match &mut self.meter {
-                None => plan.run(slots, outputs, self.print)?,
-                Some(meter) => plan.measure(slots, outputs, meter)?,
-            }
+            plan.run(slots, outputs, self.print, self.meter.as_deref_mut())?;
             if number + 1 < stages.len() {
                 self.between(stage, slots, outputs)?;
             }

@@ -71,7 +71,7 @@ impl Engine {
             lines.extend(plan.describe());
             if number + 1 < compiled.stages.len() {
                 let first = slots.len();
-                plan.run(&slots, &mut outputs, run.print)
+                plan.run(&slots, &mut outputs, run.print, None)
                     .and_then(|()| run.between(stage, &mut slots, &mut outputs))
                     .map_err(|fault| compiled.locate(fault))?;
                 lines.extend(stage.controls.iter().flat_map(Staged::describe));

@@ -112,20 +112,21 @@ impl Steps {
 }
 
 impl Plan for Steps {
-    fn run(&self, slots: &[Array], outputs: &mut Vec<Array>, print: Printer) -> Result<(), Fault> {
-        self.run_steps(slots, outputs, print, |_, _| {})
-    }
-
-    fn measure(
+    fn run(
         &self,
         slots: &[Array],
         outputs: &mut Vec<Array>,
-        meter: &mut Meter,
+        print: Printer,
+        mut meter: Option<&mut Meter>,
     ) -> Result<(), Fault> {
-        self.run_steps(slots, outputs, &mut |_, _| {}, |node, route| match route {
-            _ if node.prim().is_none() => {}
-            Route::Pass | Route::View => meter.charge(node.origin, 0),
-            _ => meter.charge(node.origin, byte_count(node.dtype, &node.shape)),
+        self.run_steps(slots, outputs, print, |node, route| {
+            if let Some(meter) = meter.as_mut().filter(|_| node.prim().is_some()) {
+                let is_new = !matches!(route, Route::Pass | Route::View);
+                meter.charge(
+                    node.origin,
+                    if is_new { byte_count(node.dtype, &node.shape) } else { 0 },
+                );
+            }
         })
     }
 

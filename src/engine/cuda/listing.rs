@@ -89,17 +89,9 @@ impl Plan for Listed {
         slots: &[Array],
         outputs: &mut Vec<Array>,
         print: Printer,
+        meter: Option<&mut Meter>,
     ) -> std::result::Result<(), Fault> {
-        self.cpu.run(slots, outputs, print)
-    }
-
-    fn measure(
-        &self,
-        slots: &[Array],
-        outputs: &mut Vec<Array>,
-        meter: &mut Meter,
-    ) -> std::result::Result<(), Fault> {
-        self.cpu.measure(slots, outputs, meter)
+        self.cpu.run(slots, outputs, print, meter)
     }
 
     fn describe(&self) -> Vec<String> {

@@ -49,8 +49,10 @@ impl Variants {
         routines.push((away, routine.clone()));
         Ok(routine)
     }
+}
 
-    fn execute(
+impl Plan for Variants {
+    fn run(
         &self,
         slots: &[Array],
         outputs: &mut Vec<Array>,
@@ -62,21 +64,6 @@ impl Variants {
         let slots: SmallVec<[&Array; 16]> = slots.iter().collect();
         // SAFETY: the slots are contiguous and have the planned types, and a plan writes to none.
         unsafe { self.cuda.execute(&routine, &slots, outputs, print, meter) }
-    }
-}
-
-impl Plan for Variants {
-    fn run(&self, slots: &[Array], outputs: &mut Vec<Array>, print: Printer) -> Result<(), Fault> {
-        self.execute(slots, outputs, print, None)
-    }
-
-    fn measure(
-        &self,
-        slots: &[Array],
-        outputs: &mut Vec<Array>,
-        meter: &mut Meter,
-    ) -> Result<(), Fault> {
-        self.execute(slots, outputs, &mut |_, _| {}, Some(meter))
     }
 
     fn describe(&self) -> Vec<String> {

@@ -10,6 +10,7 @@ mod planner;
 mod product;
 mod quick;
 mod simd;
+mod sort;
 mod threads;
 mod values;
 

@@ -1,6 +1,7 @@
 //! The host primitives that are worth vectors or threads, in their commonest forms.
 
 use std::ops::Range;
+use std::slice::from_raw_parts;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::Machine;
@@ -14,25 +15,29 @@ const TASK_NANOS: usize = 20_000;
 /// A line is searched in pieces of this many elements, if it has at least `LEAST_LINE`.
 const PIECE: usize = 512;
 const LEAST_LINE: usize = 48;
+/// Threads share a long line in stretches of this many elements.
+const STRETCH: usize = 32 * PIECE;
+/// The most bytes in a piece of a copy.
+const COPIED_BYTES: usize = 256 << 10;
 /// How many rows ahead memory is fetched, and how much of each.
 const AHEAD: usize = 8;
 const FETCHED_BYTES: usize = 512;
 
 /// An address that tasks share.
 #[derive(Clone, Copy)]
-struct Shared(*mut u8);
+pub struct Shared(*mut u8);
 
 // SAFETY: tasks only read the operands, and each writes its own part of the result.
 unsafe impl Sync for Shared {}
 
 impl Shared {
-    fn at<T>(&self, position: usize) -> *mut T {
+    pub fn new(address: *const u8) -> Self {
+        Self(address.cast_mut())
+    }
+
+    pub fn at<T>(&self, position: usize) -> *mut T {
         self.0.cast::<T>().wrapping_add(position)
     }
-}
-
-fn shared(view: View) -> Shared {
-    Shared(view.first().cast_mut())
 }
 
 impl Machine {
@@ -54,9 +59,9 @@ impl Machine {
             match *prim {
                 Prim::Draw { distribution, dtype, site } if first.shape().is_empty() => {
                     let key = first.get(0).to();
-                    self.share(size.div_ceil(2), 20, &|pairs| {
+                    self.share(size.div_ceil(2), 20, &|pairs, _| {
                         let part = 2 * pairs.start..size.min(2 * pairs.end);
-                        random::fill_part(distribution, dtype, key, site, part, result.at(0))
+                        random::fill(distribution, dtype, key, site, part, result.at(0))
                     });
                 }
                 Prim::Locate { largest, axis }
@@ -73,61 +78,116 @@ impl Machine {
                         && operands[1].dtype == DType::I64
                         && with_bits!(first.dtype, T => self.take::<T>(first, operands[1], size, result)) =>
                     {}
+                Prim::Sort { indices, axis } if size > 0 => {
+                    self.sort(first, axis as usize, indices, result)?
+                }
+                Prim::Concatenate { axis } if is_plain => {
+                    self.concatenate(operands, shape[..axis as usize].iter().product(), result)
+                }
                 _ => return host::compute(self.isa, prim, operands, shape, out),
             }
         }
         Ok(())
     }
 
-    /// Visits `0..count` in ranges, given the time of each item.
-    fn share(&self, count: usize, nanos: usize, visit: &(dyn Fn(Range<usize>) + Sync)) {
+    /// Visits `0..count` in ranges, each with its worker, given the time of each item.
+    pub(super) fn share(
+        &self,
+        count: usize,
+        nanos: usize,
+        visit: &(dyn Fn(Range<usize>, usize) + Sync),
+    ) {
         let each = (TASK_NANOS / nanos.max(1)).max(1);
         if count <= each {
-            return visit(0..count);
+            return visit(0..count, 0);
         }
-        self.threads.run(count.div_ceil(each), count.saturating_mul(nanos), &|task, _| {
-            visit(task * each..count.min((task + 1) * each))
+        self.threads.run(count.div_ceil(each), count.saturating_mul(nanos), &|task, worker| {
+            visit(task * each..count.min((task + 1) * each), worker)
         });
+    }
+
+    /// Joins contiguous parts, each of which is `rows` runs that go side by side.
+    unsafe fn concatenate(&self, parts: &[View], rows: usize, out: Shared) {
+        let width = |part: &View| part.layout().size() / rows * part.dtype.size();
+        let (stride, mut start) = (parts.iter().map(width).sum::<usize>(), 0);
+        for part in parts.iter().filter(|part| part.layout().size() > 0) {
+            let (from, width) = (Shared::new(part.first()), width(part));
+            let (pieces, each) = (width.div_ceil(COPIED_BYTES), width.min(COPIED_BYTES));
+            self.share(rows * pieces, 2 + each / 32, &|range, _| {
+                for piece in range {
+                    let (row, at) = if pieces == 1 {
+                        (piece, 0)
+                    } else {
+                        (piece / pieces, piece % pieces * each)
+                    };
+                    let (to, from) =
+                        (out.at::<u8>(row * stride + start + at), from.at(row * width + at));
+                    // SAFETY: this is a piece of one of the part's runs, and its place in the result.
+                    unsafe { to.copy_from_nonoverlapping(from, each.min(width - at)) }
+                }
+            });
+            start += width;
+        }
     }
 
     /// Finds the best piece of each row with vectors, and then the element in it.
     unsafe fn locate<T: Element>(&self, view: View, largest: bool, out: Shared) {
-        let (length, from) = (view.layout().row().0, shared(view));
+        let (length, from) = (view.layout().row().0, Shared::new(view.first()));
         let fold = self
             .isa
             .reduce_rows(if largest { Reduce::Max } else { Reduce::Min }, view.dtype)
             .expect("it has no half type");
         let is_nan = |x: T| x.partial_cmp(&x).is_none();
-        self.share(view.layout().size() / length, length / 4, &|rows| {
-            for row in rows {
-                // SAFETY: the view has this contiguous row, and the result an element for it.
-                unsafe {
-                    let line = std::slice::from_raw_parts(from.at::<T>(row * length), length);
-                    let (mut start, mut best) = (0, line[0]);
-                    for (number, piece) in line.chunks(PIECE).enumerate() {
-                        let mut own = T::default();
-                        fold(1, piece.len(), (&raw mut own).cast(), piece.as_ptr().cast());
-                        if !is_nan(best)
-                            && (is_nan(own) || if largest { own > best } else { own < best })
-                        {
-                            (start, best) = (number * PIECE, own);
-                        }
-                    }
-                    let within = line[start..].iter().position(|&x| x == best || is_nan(x));
-                    out.at::<i64>(row).write((start + within.unwrap_or(0)) as i64);
+        let best_of = |elements: &[T]| {
+            let mut best = T::default();
+            // SAFETY: the loop is for this type, and there is at least one element.
+            unsafe { fold(1, elements.len(), (&raw mut best).cast(), elements.as_ptr().cast()) };
+            best
+        };
+        let search = |line: &[T]| {
+            let (mut start, mut best) = (0, line[0]);
+            for (number, own) in line.chunks(PIECE).map(best_of).enumerate() {
+                if !is_nan(best) && (is_nan(own) || if largest { own > best } else { own < best }) {
+                    (start, best) = (number * PIECE, own);
                 }
             }
-        });
+            start + line[start..].iter().position(|&x| x == best || is_nan(x)).unwrap_or(0)
+        };
+        // SAFETY: the view has each contiguous row.
+        let line = |row: usize| unsafe { from_raw_parts(from.at::<T>(row * length), length) };
+        // SAFETY: the result has an element for each row.
+        let give = |row: usize, at: usize| unsafe { out.at::<i64>(row).write(at as i64) };
+        let rows = view.layout().size() / length;
+        if length < 4 * STRETCH {
+            return self.share(rows, length / 4, &|rows, _| {
+                rows.for_each(|row| give(row, search(line(row))))
+            });
+        }
+        for row in 0..rows {
+            let stretch = |at: usize| &line(row)[at * STRETCH..length.min((at + 1) * STRETCH)];
+            let mut bests = vec![T::default(); length.div_ceil(STRETCH)];
+            let places = Shared(bests.as_mut_ptr().cast());
+            self.share(bests.len(), STRETCH / 8, &|range, _| {
+                // SAFETY: each stretch has a place of its own.
+                range.for_each(|at| unsafe { places.at::<T>(at).write(best_of(stretch(at))) })
+            });
+            let at = search(&bests);
+            give(row, at * STRETCH + search(stretch(at)));
+        }
     }
 
     /// Gathers whole rows into `size` elements, and says whether every index was in range.
     unsafe fn take<T: Copy>(&self, table: View, indices: View, size: usize, out: Shared) -> bool {
         let (rows, count) = (table.shape()[0], indices.layout().size());
-        let (width, from, picks, is_sound) =
-            (size / count, shared(table), shared(indices), AtomicBool::new(true));
+        let (width, from, picks, is_sound) = (
+            size / count,
+            Shared::new(table.first()),
+            Shared::new(indices.first()),
+            AtomicBool::new(true),
+        );
         let (fetched, nanos) =
             (FETCHED_BYTES.min(width * size_of::<T>()), 3 + width * size_of::<T>() / 8);
-        self.share(count, nanos, &|range| {
+        self.share(count, nanos, &|range, _| {
             // SAFETY: the range is among the indices, each row is checked, and the result has its own.
             unsafe {
                 let picks = picks.at::<i64>(0);

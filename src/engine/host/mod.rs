@@ -13,6 +13,7 @@ use super::values::extent;
 use crate::array::{Layout, View};
 use crate::diagnostic::Result;
 use crate::graph::Prim;
+pub use order::sort_key;
 use select::Selection;
 use write::Pending;
 
@@ -77,7 +78,7 @@ pub unsafe fn compute(
                 let count: usize = shape[first.shape().len()..].iter().product();
                 for lane in 0..first.layout().size() {
                     let own = out.add(lane * count * dtype.size());
-                    random::fill(*distribution, *dtype, first.get(lane).to(), *site, count, own);
+                    random::fill(*distribution, *dtype, first.get(lane).to(), *site, 0..count, own);
                 }
             }
             _ => unreachable!("`{}` is not a host kernel", prim.name()),

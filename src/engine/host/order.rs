@@ -2,8 +2,6 @@
 //!
 //! In each, `out` has room for the contiguous result, apart from the operand.
 
-use std::cmp::Ordering;
-
 use crate::array::{DType, Element, Layout, Number, View, reserved, with_element};
 use crate::diagnostic::Result;
 use crate::graph::Reduce;
@@ -87,16 +85,6 @@ pub unsafe fn accumulate(view: View, axis: usize, op: Reduce, out: *mut u8) {
 }
 
 pub unsafe fn sort(view: View, axis: usize, indices: bool, out: *mut u8) -> Result<()> {
-    if !indices && view.layout().size() > 0 && axis + 1 == view.shape().len() {
-        // SAFETY: the result has the operand's type, and is whole once it is copied.
-        let is_done = with_element!(view.dtype, T => unsafe {
-            view.copy_to(out);
-            sort_rows(std::slice::from_raw_parts_mut(out.cast::<T>(), view.layout().size()), view.shape()[axis])
-        });
-        if is_done {
-            return Ok(());
-        }
-    }
     // Sorting 64-bit keys serves every dtype, and the position that follows makes it stable.
     let mut keyed: Vec<(u64, usize)> =
         reserved(if view.layout().size() == 0 { 0 } else { view.shape()[axis] })?;
@@ -118,27 +106,9 @@ pub unsafe fn sort(view: View, axis: usize, indices: bool, out: *mut u8) -> Resu
     Ok(())
 }
 
-/// Sorts the elements themselves, unless some have no order, or are equal and yet differ.
-fn sort_rows<T: Element>(all: &mut [T], length: usize) -> bool {
-    let is_odd =
-        |x: &T| matches!(x.number(), Number::Float(x) if x.is_nan() || x.to_bits() == 1 << 63);
-    let is_plain = !all.iter().any(is_odd);
-    let order = |a: &T, b: &T| {
-        if a.lt(b) {
-            Ordering::Less
-        } else if b.lt(a) {
-            Ordering::Greater
-        } else {
-            Ordering::Equal
-        }
-    };
-    all.chunks_mut(length).filter(|_| is_plain).for_each(|row| row.sort_unstable_by(order));
-    is_plain
-}
-
 /// Orders as the numbers do, with both zeros equal and NaN last.
 #[inline]
-fn sort_key(number: Number) -> u64 {
+pub fn sort_key(number: Number) -> u64 {
     match number {
         Number::Float(x) if x.is_nan() => u64::MAX,
         Number::Float(x) if x < 0.0 => !x.to_bits(),

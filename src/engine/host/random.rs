@@ -68,22 +68,8 @@ fn fraction(bits: u64, digits: u32) -> f64 {
 }
 
 /// # Safety
-/// `out` has room for `count` elements of `dtype`.
-pub unsafe fn fill(
-    distribution: Distribution,
-    dtype: DType,
-    key: i64,
-    site: u32,
-    count: usize,
-    out: *mut u8,
-) {
-    // SAFETY: the part is the whole.
-    unsafe { fill_part(distribution, dtype, key, site, 0..count, out) }
-}
-
-/// # Safety
 /// `out` has room for the elements of `dtype` up to the part's end. The part starts at an even one.
-pub unsafe fn fill_part(
+pub unsafe fn fill(
     distribution: Distribution,
     dtype: DType,
     key: i64,

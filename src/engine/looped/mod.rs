@@ -7,17 +7,13 @@ mod batch;
 mod split;
 mod whole;
 
-use std::ops::Range;
-use std::rc::Rc;
-
 pub use split::{Piece, Split};
 pub use whole::Wholes;
 
 use super::concrete::Concrete;
-use super::control::Feed;
+use super::control::{CarryPatch, Feed};
 use super::{Fault, Meter, Printer};
 use crate::array::Array;
-use crate::graph::Write;
 
 /// A loop for one set of lengths. Its origins are those of the enclosing program.
 pub struct Looped {
@@ -29,17 +25,8 @@ pub struct Looped {
     /// The next of a carry that is patched, or never changes, is its own slot.
     pub step: Concrete,
     pub test: Option<Concrete>,
-    pub patches: Vec<Patch>,
+    pub patches: Vec<CarryPatch>,
     pub reverse: bool,
-    pub origin: u32,
-}
-
-/// A write to part of a carry, made in place after the step.
-pub struct Patch {
-    pub carry: usize,
-    pub write: Rc<Write>,
-    /// The step's outputs that hold the value and the path's operands.
-    pub outputs: Range<usize>,
     pub origin: u32,
 }
 

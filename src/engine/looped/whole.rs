@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::{Job, LoopPlan, Looped, Patch};
+use super::{Job, LoopPlan, Looped};
 use crate::array::{Array, DType, Shape};
 use crate::engine::concrete::{Concrete, Draft, Source, specialise};
 use crate::engine::control::{CarryPatch, Feed, Kind};
@@ -188,7 +188,7 @@ fn looped(
     let stacks = outputs.len() - carries;
     outputs.extend(rest);
     let histories = outputs.len() - given.len();
-    let patch = |own: &CarryPatch| Patch {
+    let patch = |own: &CarryPatch| CarryPatch {
         carry: own.carry,
         write: own.write.clone(),
         outputs: own.outputs.start + histories..own.outputs.end + histories,

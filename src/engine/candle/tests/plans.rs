@@ -54,7 +54,7 @@ impl Draft {
 
     fn try_run(self, engine: &Engine, outputs: &[u32]) -> Result<Vec<Array>, Fault> {
         let ((plan, slots), mut results) = (self.plan(engine, outputs), Vec::new());
-        plan.run(&slots, &mut results, &mut |_, _| {}).map(|()| results)
+        plan.run(&slots, &mut results, &mut |_, _| {}, None).map(|()| results)
     }
 
     fn run(self, outputs: &[u32]) -> Vec<Array> {
@@ -164,7 +164,7 @@ fn debug_print_shows_a_tensor() {
     let (plan, slots) = draft.plan(&engine(), &[printed]);
     let mut print =
         |label: &str, array: &Array| shown.push((label.to_owned(), elements::<f64>(array)));
-    assert!(plan.run(&slots, &mut Vec::new(), &mut print).is_ok());
+    assert!(plan.run(&slots, &mut Vec::new(), &mut print, None).is_ok());
     assert_eq!(shown, [("x".to_owned(), vec![0., 1.])]);
 }
 

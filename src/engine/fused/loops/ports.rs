@@ -5,10 +5,10 @@ use smallvec::SmallVec;
 use super::padding::Padded;
 use crate::array::{Array, Buffer, Pool, View};
 use crate::diagnostic::Result;
-use crate::engine::control::Feed;
+use crate::engine::control::{CarryPatch, Feed};
 use crate::engine::fused::Isa;
 use crate::engine::host::write::Pending;
-use crate::engine::looped::{Job, Looped, Patch};
+use crate::engine::looped::{Job, Looped};
 
 /// Where a port is at step 0, which may be out of its memory, and the bytes to the next step's.
 #[derive(Clone, Copy)]
@@ -135,7 +135,7 @@ impl<'a> Ports<'a> {
 
     /// # Safety
     /// A step has just written the patch's operands.
-    pub unsafe fn patch(&mut self, isa: Isa, patch: &Patch) -> Result<()> {
+    pub unsafe fn patch(&mut self, isa: Isa, patch: &CarryPatch) -> Result<()> {
         let operands: SmallVec<[View; 4]> =
             self.outputs[patch.outputs.clone()].iter().flatten().map(Array::view).collect();
         let target = &self.carries[patch.carry];

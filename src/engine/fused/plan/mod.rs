@@ -143,40 +143,6 @@ impl FusedPlan {
         }
         Ok(Bound { plan: self, table, _arena: arena })
     }
-
-    #[inline(always)]
-    fn call(
-        &self,
-        slots: &[Array],
-        outputs: &mut Vec<Array>,
-        print: Printer,
-        meter: Option<&mut Meter>,
-    ) -> Result<(), Fault> {
-        let mut bound = self.bind()?;
-        bound.point_slots(|slot| slots[slot].data());
-        let first = outputs.len();
-        for Output { base, dtype, shape, repeats } in &self.outputs {
-            let whole = match (&self.bases[*base as usize], repeats) {
-                (_, Some(earlier)) => &outputs[first + earlier],
-                (Base::Slot(slot), _) => &slots[*slot],
-                (Base::Known(array), _) => array,
-                _ => {
-                    // SAFETY: a step fills it; if one fails first, the caller drops the outputs unread.
-                    let output = unsafe { Array::blank(*dtype, shape, &self.machine.pool)? };
-                    bound.table[*base as usize] = output.data();
-                    outputs.push(output);
-                    continue;
-                }
-            };
-            let layout = || Layout { offset: whole.layout().offset, ..Layout::contiguous(shape) };
-            let is_same = whole.shape().iter().eq(shape);
-            // SAFETY: the planner passes on only a contiguous whole, of the same size.
-            let reshaped = || unsafe { whole.with_layout(layout()) };
-            outputs.push(if is_same { whole.clone() } else { reshaped() });
-        }
-        // SAFETY: every slot and output has just been pointed at an array of its type.
-        unsafe { bound.run(print, meter) }
-    }
 }
 
 fn point_into(table: &mut [*mut u8], bases: &[Base], arena: *mut u8) {
@@ -287,17 +253,37 @@ impl Host {
 }
 
 impl Plan for FusedPlan {
-    fn run(&self, slots: &[Array], outputs: &mut Vec<Array>, print: Printer) -> Result<(), Fault> {
-        self.call(slots, outputs, print, None)
-    }
-
-    fn measure(
+    fn run(
         &self,
         slots: &[Array],
         outputs: &mut Vec<Array>,
-        meter: &mut Meter,
+        print: Printer,
+        meter: Option<&mut Meter>,
     ) -> Result<(), Fault> {
-        self.call(slots, outputs, &mut |_, _| {}, Some(meter))
+        let mut bound = self.bind()?;
+        bound.point_slots(|slot| slots[slot].data());
+        let first = outputs.len();
+        for Output { base, dtype, shape, repeats } in &self.outputs {
+            let whole = match (&self.bases[*base as usize], repeats) {
+                (_, Some(earlier)) => &outputs[first + earlier],
+                (Base::Slot(slot), _) => &slots[*slot],
+                (Base::Known(array), _) => array,
+                _ => {
+                    // SAFETY: a step fills it; if one fails first, the caller drops the outputs unread.
+                    let output = unsafe { Array::blank(*dtype, shape, &self.machine.pool)? };
+                    bound.table[*base as usize] = output.data();
+                    outputs.push(output);
+                    continue;
+                }
+            };
+            let layout = || Layout { offset: whole.layout().offset, ..Layout::contiguous(shape) };
+            let is_same = whole.shape().iter().eq(shape);
+            // SAFETY: the planner passes on only a contiguous whole, of the same size.
+            let reshaped = || unsafe { whole.with_layout(layout()) };
+            outputs.push(if is_same { whole.clone() } else { reshaped() });
+        }
+        // SAFETY: every slot and output has just been pointed at an array of its type.
+        unsafe { bound.run(print, meter) }
     }
 
     fn describe(&self) -> Vec<String> {

@@ -22,8 +22,11 @@ macro_rules! float {
             + Rem<Output = Self>
             + Neg<Output = Self>
             + Into<f64>
+            + Send
+            + Sync
         {
             type Bits: Copy
+                + PartialEq
                 + Add<Output = Self::Bits>
                 + Sub<Output = Self::Bits>
                 + BitAnd<Output = Self::Bits>
@@ -122,7 +125,7 @@ macro_rules! float {
 
 float! {
     std: [
-        abs() sqrt() floor() ceil() round_ties_even() copysign(sign) powf(power)
+        abs() sqrt() floor() ceil() round_ties_even() next_up() copysign(sign) powf(power)
         sin() cos() tan() asin() acos() atan() atan2(x) sinh() cosh()
     ],
     // The standard library's versions of these overflow, lose digits or are missing.

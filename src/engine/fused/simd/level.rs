@@ -1,6 +1,7 @@
 //! Instruction sets: as a value that is found at run time, and as types to compile code for.
 
-use super::{Portable, Vector};
+use super::Portable;
+use super::sort::Ordered;
 
 /// An instruction set that this processor has. Holding one is the proof.
 #[derive(Clone, Copy, Debug)]
@@ -73,8 +74,8 @@ pub trait Level: 'static {
     const NAME: &'static str;
     /// Whether `mul_add` is one instruction. Elsewhere it is a library call, 50 times slower.
     const FMA: bool;
-    type F32: Vector<Scalar = f32>;
-    type F64: Vector<Scalar = f64>;
+    type F32: Ordered<Scalar = f32>;
+    type F64: Ordered<Scalar = f64>;
 
     /// # Safety
     /// The processor has this instruction set.

@@ -12,6 +12,7 @@ mod level;
 mod math;
 mod moves;
 mod rows;
+mod sort;
 mod special;
 #[cfg(test)]
 mod tests;
@@ -20,9 +21,11 @@ mod vector;
 mod x86;
 
 pub(super) use compound::{Compound, Quad};
+pub(super) use float::Float;
 pub use level::Isa;
 pub(super) use level::{Baseline, Kind, Level, with_level};
 pub(super) use moves::{Move, Runs, Transfer};
+pub(super) use sort::Sorter;
 pub(super) use vector::{Portable, Scalar, Vector};
 #[cfg(target_arch = "x86_64")]
 pub(super) use x86::{Avx2, Avx512};
@@ -101,6 +104,13 @@ impl Isa {
     /// `out[j] = op(out[j], a[r, j])` for each `r` in order, so `out` must be initialised.
     pub fn reduce_columns(self, op: Reduce, dtype: DType) -> Option<Rows> {
         with_level!(self, L => rows::reduction::<L>(op, dtype)).map(|loops| loops.columns)
+    }
+
+    pub(super) fn sorters(self) -> (Sorter<f32>, Sorter<f64>) {
+        // SAFETY: `self` vouches for the instruction set.
+        with_level!(self, L => unsafe {
+            (Sorter::new::<L, <L as Level>::F32>(), Sorter::new::<L, <L as Level>::F64>())
+        })
     }
 
     /// `out[r, j] = a[r]`.

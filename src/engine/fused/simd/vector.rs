@@ -153,11 +153,11 @@ pub trait Vector: Copy {
 
 /// A vector as an array, which the compiler maps to the baseline's registers.
 #[derive(Clone, Copy)]
-pub struct Portable<T, const N: usize>([T; N]);
+pub struct Portable<T, const N: usize>(pub(super) [T; N]);
 
 impl<T: Scalar, const N: usize> Portable<T, N> {
     #[inline(always)]
-    fn from_fn(lane: impl Fn(usize) -> T) -> Self {
+    pub(super) fn from_fn(lane: impl Fn(usize) -> T) -> Self {
         let mut lanes = [T::default(); N];
         for (i, slot) in lanes.iter_mut().enumerate() {
             *slot = lane(i);

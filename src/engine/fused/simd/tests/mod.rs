@@ -3,6 +3,7 @@
 mod accuracy;
 mod exact;
 mod rows;
+mod sort;
 mod special;
 
 use std::ptr::null;

@@ -9,7 +9,9 @@ pub struct Avx2;
 
 impl Avx2 {
     pub fn is_available() -> bool {
-        is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")
+        is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("fma")
+            && is_x86_feature_detected!("popcnt")
     }
 }
 
@@ -19,7 +21,7 @@ impl Level for Avx2 {
     type F32 = F32x8;
     type F64 = F64x4;
 
-    entry_points!(#[target_feature(enable = "avx2,fma")]);
+    entry_points!(#[target_feature(enable = "avx2,fma,popcnt")]);
 }
 
 pub struct Avx512;
@@ -40,7 +42,7 @@ impl Level for Avx512 {
     type F32 = F32x16;
     type F64 = F64x8;
 
-    entry_points!(#[target_feature(enable = "avx2,fma,avx512f,avx512bw,avx512dq,avx512vl")]);
+    entry_points!(#[target_feature(enable = "avx2,fma,popcnt,avx512f,avx512bw,avx512dq,avx512vl")]);
 }
 
 /// Implements [`Vector`] from a row of intrinsics. `or_nan` makes its first operand NaN wherever
@@ -104,6 +106,9 @@ macro_rules! vector {
         }
     )*};
 }
+
+// It comes after the macro, which it uses.
+mod ordered;
 
 /// All ones in the first `words` of eight 32-bit words.
 ///

@@ -1,0 +1,197 @@
+//! `sort` and `argsort` on vectors and threads.
+//!
+//! The vectors sort only plain floats. Any other line becomes floats whose bits are each element's
+//! rank among all numbers, and then its position, so the sort is stable.
+
+use std::slice::from_raw_parts_mut;
+use std::sync::{Mutex, PoisonError};
+
+use super::Machine;
+use super::quick::Shared;
+use super::simd::{Float, Sorter};
+use super::threads::Threads;
+use crate::array::{DType, Element, Layout, View, copy_run, with_element};
+use crate::diagnostic::Result;
+use crate::engine::host::sort_key;
+
+/// A rough time to sort an element.
+const NANOS: usize = 3;
+/// From this length on, the threads share one line and not the lines.
+const SHARED_LINE: usize = 1 << 13;
+/// The longest piece that is sorted between two looks at the interrupt.
+const LONGEST_PIECE: usize = 1 << 20;
+/// Floats with this bit, and otherwise only lower ones, are normal and rise as their bits do.
+const PAYLOAD_BITS: u32 = 61;
+
+/// Elements, and the number of elements from each to the next.
+type Line<T> = (*mut T, isize);
+
+/// What each line's sort needs.
+struct Job<'a> {
+    length: usize,
+    indices: bool,
+    sorters: (Sorter<f32>, Sorter<f64>),
+    /// Those that share the line, if any do.
+    threads: Option<&'a Threads>,
+}
+
+impl Machine {
+    /// An interrupt may leave the result partly unwritten.
+    ///
+    /// # Safety
+    /// The view is not empty, and `out` has room for the contiguous result, apart from it.
+    pub(super) unsafe fn sort(
+        &self,
+        view: View,
+        axis: usize,
+        indices: bool,
+        out: Shared,
+    ) -> Result<()> {
+        let (length, sorters) = (view.shape()[axis], self.isa.sorters());
+        let layouts = [view.layout(), &Layout::contiguous(view.shape())];
+        let [(from, from_stride), (to, to_stride)] = layouts.map(|layout| {
+            (layout.pick((0..layout.rank()).filter(|&own| own != axis)), layout.strides[axis])
+        });
+        let (count, base, dtype) = (from.size(), Shared::new(view.base()), view.dtype);
+        let is_shared = length > LONGEST_PIECE || (length >= SHARED_LINE && count < 4);
+        let rooms = if is_shared { 1 } else { self.threads.count() };
+        let buffer = self.pool.take(length.saturating_mul(8 * rooms))?;
+        let room = Shared::new(buffer.data());
+        let line = |number: usize, worker: usize, threads: Option<&Threads>| {
+            let job = Job { length, indices, sorters, threads };
+            // SAFETY: these are one line of the view and of the result, and the worker's own room.
+            with_element!(dtype, T => unsafe {
+                let from = (base.at::<T>(0).offset(from.offset_of(number)), from_stride);
+                let room = room.at::<f64>(worker * length);
+                job.sort(from, (out, to.offset_of(number), to_stride), room)
+            })
+        };
+        if is_shared {
+            for number in 0..count {
+                line(number, 0, Some(&self.threads));
+                self.interrupt.check()?;
+            }
+        } else {
+            self.share(count, 20 + NANOS * length, &|numbers, worker| {
+                numbers.for_each(|number| line(number, worker, None))
+            });
+        }
+        Ok(())
+    }
+}
+
+impl Job<'_> {
+    /// `to` is the result, and the line's offset and stride in it. `room` need not be initialised.
+    unsafe fn sort<T: Element>(
+        &self,
+        from: Line<T>,
+        (out, offset, stride): (Shared, isize, isize),
+        room: *mut f64,
+    ) {
+        // SAFETY: the caller has both lines, and a position below the length is in each.
+        unsafe {
+            let to = (out.at::<T>(0).wrapping_offset(offset), stride);
+            let (narrow, wide) = self.sorters;
+            let is_done = match T::DTYPE {
+                _ if self.indices => false,
+                DType::F32 => self.floats(narrow, cast(from), cast(to), room.cast()),
+                DType::F64 => self.floats(wide, cast(from), cast(to), room),
+                _ => false,
+            };
+            if is_done {
+                return;
+            }
+            let element = |at: usize| from.0.offset(at as isize * from.1).read();
+            let positions = self.order(|at| sort_key(element(at).number()), room);
+            for (at, position) in (0..).zip(positions) {
+                match self.indices {
+                    true => out.at::<i64>(0).offset(offset + at * stride).write(position as i64),
+                    false => to.0.offset(at * stride).write(element(position)),
+                }
+            }
+        }
+    }
+
+    /// Sorts the elements themselves, unless some have no order, or are equal and yet differ.
+    unsafe fn floats<T: Float>(
+        &self,
+        sorter: Sorter<T>,
+        from: Line<T>,
+        to: Line<T>,
+        room: *mut T,
+    ) -> bool {
+        let place = if to.1 == 1 { to.0 } else { room };
+        // SAFETY: the caller has `length` elements at each of the three.
+        unsafe {
+            copy_run(self.length, place, 1, from.0, from.1);
+            let all = from_raw_parts_mut(place, self.length);
+            let is_plain = sorter.suits(all);
+            if is_plain {
+                self.run(sorter, all);
+            }
+            if is_plain && place == room {
+                copy_run(self.length, to.0, to.1, room, 1);
+            }
+            is_plain
+        }
+    }
+
+    /// The positions, in the order of their keys. They are read from `room`, which holds a line.
+    unsafe fn order<'a>(
+        &self,
+        key: impl Fn(usize) -> u64,
+        room: *mut f64,
+    ) -> impl Iterator<Item = usize> + 'a {
+        let keys = (0..self.length).map(&key);
+        let (least, most) = keys.fold((u64::MAX, 0), |(low, high), x| (low.min(x), high.max(x)));
+        let width = |x: u64| u64::BITS - x.leading_zeros();
+        let position_bits = width(self.length as u64 - 1);
+        let dropped = (width(most - least) + position_bits).saturating_sub(PAYLOAD_BITS);
+        // SAFETY: the caller has the room, which is filled before it is borrowed.
+        let room: &'a mut [f64] = unsafe {
+            for at in 0..self.length {
+                let rank = (key(at) - least) >> dropped;
+                room.add(at)
+                    .write(f64::from_bits(1 << PAYLOAD_BITS | rank << position_bits | at as u64));
+            }
+            from_raw_parts_mut(room, self.length)
+        };
+        self.run(self.sorters.1, room);
+        let position = move |packed: &f64| (packed.to_bits() & ((1 << position_bits) - 1)) as usize;
+        if dropped > 0 {
+            let ties = |a: &f64, b: &f64| (a.to_bits() ^ b.to_bits()) >> position_bits == 0;
+            for run in room.chunk_by_mut(ties).filter(|run| run.len() > 1) {
+                run.sort_unstable_by_key(|packed| (key(position(packed)), position(packed)));
+            }
+        }
+        room.iter().map(position)
+    }
+
+    /// After an interrupt the elements are in some order.
+    fn run<T: Float>(&self, sorter: Sorter<T>, all: &mut [T]) {
+        let Some(threads) = self.threads else { return sorter.sort(all) };
+        let nanos = NANOS * all.len();
+        let longest = (all.len() / (2 * threads.width(nanos) - 1)).min(LONGEST_PIECE);
+        let (mut pieces, mut rounds) = (vec![all], 2 * (self.length / longest).ilog2() + 4);
+        while !pieces.is_empty() {
+            rounds = rounds.saturating_sub(1);
+            let is_last = rounds == 0 || pieces.iter().all(|piece| piece.len() <= longest);
+            let slots: Vec<Mutex<[&mut [T]; 2]>> =
+                pieces.into_iter().map(|piece| Mutex::new([piece, &mut []])).collect();
+            threads.run(slots.len(), nanos, &|task, _| {
+                let mut own = slots[task].lock().unwrap_or_else(PoisonError::into_inner);
+                if is_last {
+                    sorter.sort(std::mem::take(&mut own[0]));
+                } else if own[0].len() > longest {
+                    *own = sorter.split(std::mem::take(&mut own[0]));
+                }
+            });
+            let left = slots.into_iter().filter_map(|slot| slot.into_inner().ok()).flatten();
+            pieces = left.filter(|piece| !is_last && !piece.is_empty()).collect();
+        }
+    }
+}
+
+fn cast<T, U>((first, stride): Line<T>) -> Line<U> {
+    (first.cast(), stride)
+}
