@@ -193,10 +193,13 @@ impl Drop for Block {
     }
 }
 
-/// Refuses what the system would promise now and kill the process for later.
+/// Refuses what the system would refuse, as under `ulimit -v`, and what it would promise now and
+/// kill the process for later.
 pub fn check_available(bytes: usize) -> Result<()> {
+    let is_granted =
+        || std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes).is_ok();
     let refused = bytes >= CHECKED_BYTES
-        && (bytes > isize::MAX as usize / 2 || available_bytes().is_some_and(|left| bytes > left));
+        && (available_bytes().is_some_and(|left| bytes > left) || !is_granted());
     if refused { Err(out_of_memory(bytes)) } else { Ok(()) }
 }
 

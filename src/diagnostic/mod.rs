@@ -126,6 +126,15 @@ impl Diagnostic {
         self
     }
 
+    /// An error's message and help, which unlike its places can go to another thread.
+    pub fn into_words(self) -> (String, Option<String>) {
+        (self.0.message, self.0.help)
+    }
+
+    pub fn from_words((message, help): (String, Option<String>)) -> Self {
+        help.into_iter().fold(Self::error(message), Self::help)
+    }
+
     pub fn severity(&self) -> Severity {
         self.0.severity
     }

@@ -201,7 +201,7 @@ impl Interp {
     }
 
     pub(super) fn run_body(&mut self, block: &Block, frame: &mut Frame) -> Result<Value> {
-        self.engine.interrupt.check()?;
+        self.step()?;
         if self.depth >= MAX_DEPTH {
             return Err(error!(
                 "the recursion is too deep: more than {MAX_DEPTH} calls are in progress"

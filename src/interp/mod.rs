@@ -15,6 +15,7 @@ mod evaluate;
 mod function;
 mod given;
 mod globals;
+mod headroom;
 mod host;
 mod import;
 mod index;
@@ -48,6 +49,8 @@ use crate::inspect::{Bar, Medium, Shown};
 #[derive(Clone)]
 pub struct Settings {
     pub engine: Choice,
+    /// The fused engine's, also while another engine runs.
+    pub threads: usize,
     pub floatx: DType,
     pub seed: u64,
     /// From `--set`, as typed.
@@ -81,6 +84,7 @@ pub struct Interp {
     importing: import::Importing,
     /// How many calls are in progress.
     depth: usize,
+    headroom: headroom::Headroom,
     /// The warnings that this entry has given: a loop gives each only once.
     warned: HashSet<(usize, u32, String)>,
     started: Instant,
@@ -108,6 +112,7 @@ impl Interp {
             traces: named::Traces::default(),
             importing: import::Importing::default(),
             depth: 0,
+            headroom: headroom::Headroom::default(),
             warned: HashSet::default(),
             started: Instant::now(),
             bars: collections::Bars::default(),

@@ -39,7 +39,7 @@ impl Block {
     /// One turn of a loop. `Some` ends the loop, with the flow that follows it.
     #[inline]
     fn turn(&self, interp: &mut Interp, frame: &mut Frame, at: &At) -> Result<Option<Flow>> {
-        interp.engine.interrupt.check().map_err(|error| at.blame(error))?;
+        interp.step().map_err(|error| at.blame(error))?;
         Ok(match self.run(interp, frame)? {
             Flow::Next | Flow::Continue => None,
             Flow::Break => Some(Flow::Next),

@@ -348,9 +348,9 @@ fn run_loops(
             let items = at.run(interp, |interp| interp.iterate(&items))?;
             items.drive(interp, |interp, items| {
                 deeper(|| {
-                    while let Some(value) = at.run(interp, |interp| {
-                        interp.engine.interrupt.check().and_then(|()| items.next(interp))
-                    })? {
+                    while let Some(value) =
+                        at.run(interp, |interp| interp.step().and_then(|()| items.next(interp)))?
+                    {
                         target.assign(interp, frame, value)?;
                         run_loops(interp, frame, rest, item, values)?;
                     }

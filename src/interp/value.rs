@@ -48,6 +48,8 @@ pub struct Items {
 
 /// How deep lists may nest where they are shown, compared or converted.
 pub const MAX_NESTING: usize = 200;
+/// How many items the lists within a list may hold, where all of them are visited.
+const MAX_NESTED_ITEMS: usize = 100_000_000;
 
 /// The depth inside a list that is at `depth`. It also stops a list that holds itself.
 pub fn nested(depth: usize) -> Result<usize> {
@@ -56,6 +58,16 @@ pub fn nested(depth: usize) -> Result<usize> {
     } else {
         Err(error!("lists are nested more than {MAX_NESTING} deep"))
     }
+}
+
+/// Lists that share their parts can unfold into more items than could ever be visited.
+fn count_nested(seen: &mut usize, more: usize, depth: usize) -> Result<()> {
+    *seen += if depth > 0 { more } else { 0 };
+    if *seen > MAX_NESTED_ITEMS {
+        return Err(error!("these lists hold more than {MAX_NESTED_ITEMS} items in all")
+            .help("a list that stands in several places counts in each"));
+    }
+    Ok(())
 }
 
 impl Items {
@@ -148,19 +160,23 @@ impl Value {
 
     /// Visits everything in it that is not a list, tuple or dict, in order.
     pub fn leaves(&self, visit: &mut dyn FnMut(&Value)) -> Result<()> {
-        self.leaves_at(visit, 0)
+        self.leaves_at(visit, 0, &mut 0)
     }
 
-    fn leaves_at(&self, visit: &mut dyn FnMut(&Value), depth: usize) -> Result<()> {
+    /// `seen` counts the items of the inner lists.
+    fn leaves_at(
+        &self,
+        visit: &mut dyn FnMut(&Value),
+        depth: usize,
+        seen: &mut usize,
+    ) -> Result<()> {
+        let mut all = |items: &[Value]| {
+            count_nested(seen, items.len(), depth)?;
+            items.iter().try_for_each(|item| item.leaves_at(visit, nested(depth)?, seen))
+        };
         match self {
-            Self::List(items) | Self::Tuple(items) => items
-                .values
-                .borrow()
-                .iter()
-                .try_for_each(|item| item.leaves_at(visit, nested(depth)?)),
-            Self::Dict(dict) => {
-                dict.values().iter().try_for_each(|item| item.leaves_at(visit, nested(depth)?))
-            }
+            Self::List(items) | Self::Tuple(items) => all(&items.values.borrow()),
+            Self::Dict(dict) => all(&dict.values()),
             leaf => {
                 visit(leaf);
                 Ok(())
@@ -170,6 +186,7 @@ impl Value {
 
     /// A copy of its lists, tuples and dicts, with each leaf changed.
     pub fn map_leaves(&self, change: &mut dyn FnMut(&Value) -> Result<Value>) -> Result<Value> {
+        self.leaves(&mut |_| {})?;
         self.map_at(change, 0)
     }
 

@@ -3,6 +3,8 @@
 //! It never prints, and it must not import `front`.
 
 mod data;
+#[cfg(fuzzing)]
+mod fuzzing;
 mod handles;
 mod options;
 mod output;
@@ -10,6 +12,7 @@ mod runner;
 
 use std::cell::RefCell;
 use std::fmt;
+use std::panic::{self, AssertUnwindSafe};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -161,19 +164,25 @@ impl Session {
         self.runner.run(source, medium, Box::new(sink))
     }
 
+    /// Code that does what the latest entry did before it stopped, if it did anything.
+    pub(crate) fn replay_of_entry(&self) -> Option<String> {
+        self.runner.interp().replay_of_entry()
+    }
+
     /// What may be typed at the cursor, which counts bytes.
     pub(crate) fn complete(&self, code: &str, cursor: usize) -> Completions {
-        self.runner.interp().complete(code, cursor)
+        let nothing = || Completions { start: cursor, candidates: Vec::new() };
+        unfailing(|| Some(self.runner.interp().complete(code, cursor))).unwrap_or_else(nothing)
     }
 
     /// The signature of the call that is open at the cursor.
     pub(crate) fn signature_at(&self, code: &str, cursor: usize) -> Option<String> {
-        self.runner.interp().signature_at(code, cursor)
+        unfailing(|| self.runner.interp().signature_at(code, cursor))
     }
 
     /// The help for what is at the cursor.
     pub(crate) fn describe_at(&self, code: &str, cursor: usize) -> Option<String> {
-        self.runner.interp().describe_at(code, cursor)
+        unfailing(|| self.runner.interp().describe_at(code, cursor))
     }
 
     /// Setting it stops the running entry. It is cleared when an entry ends.
@@ -192,6 +201,11 @@ impl fmt::Debug for Session {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.debug_struct("Session").finish_non_exhaustive()
     }
+}
+
+/// Help while typing changes nothing, so a bug in it need cost no more than that help.
+fn unfailing<T>(assist: impl FnOnce() -> Option<T>) -> Option<T> {
+    panic::catch_unwind(AssertUnwindSafe(assist)).ok()?
 }
 
 /// A sink, and the outputs that it has heard.
@@ -232,6 +246,23 @@ mod tests {
             session.stream(source, Medium::default(), |_| panic!("on purpose")).err().unwrap();
         assert_eq!(error.message(), "this is a bug in Tallow, not in your code: on purpose");
         assert_eq!(shown(&mut session, "set w += 1; w"), "2");
+    }
+
+    #[test]
+    fn a_panic_within_a_call_changes_no_variable_and_can_be_undone() {
+        let mut session = Session::new();
+        session.run("shared w = 1; fn f() { update w += debug_print('w', w) }").unwrap();
+        let source = session.entry("k = 1; for i in range(3) { f() }");
+        assert!(session.stream(source, PLAIN, |_| panic!("on purpose")).is_err());
+        assert!(shown(&mut session, ":undo").contains("k"));
+        assert_eq!(shown(&mut session, "print(w); f(); w"), "1\nw: 1\n2");
+    }
+
+    #[test]
+    fn the_number_of_threads_outlasts_another_engine() {
+        let options = Options { engine: Engine::Candle, threads: Some(7), ..Options::default() };
+        let mut session = Session::with_options(options).unwrap();
+        assert_eq!(shown(&mut session, ":device fused"), "cpu (fused engine, 7 threads)");
     }
 
     #[test]

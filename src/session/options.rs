@@ -91,6 +91,7 @@ impl Options {
         };
         Ok(Settings {
             engine,
+            threads,
             floatx,
             seed: self.seed,
             params: self.params,

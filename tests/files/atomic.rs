@@ -7,6 +7,8 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Output, Stdio};
+use std::thread;
+use std::time::Duration;
 
 use crate::folder::Folder;
 
@@ -37,6 +39,10 @@ fn a_full_disk_is_one_error_and_leaves_only_the_old_file() {
         ("a.csv", "save('a.csv', x)"),
         ("a.txt", "save('a.txt', json(x))"),
         ("a.ckpt", "checkpoint('a.ckpt')"),
+        ("a.onnx", "save('a.onnx', constant(x) + 1)"),
+        ("a.pb", "save('a.pb', constant(x) + 1)"),
+        ("a.svg", "plot(x.reshape(-1, 50), file='a.svg')"),
+        ("a.tl", &format!("text = '{}'\n:save a.tl", "a".repeat(100_000))),
     ] {
         let folder = Folder::new();
         folder.write(name, "old");
@@ -49,23 +55,37 @@ fn a_full_disk_is_one_error_and_leaves_only_the_old_file() {
     }
 }
 
+/// `TALLOW_STRESS=50` kills fifty times as often.
 #[test]
-fn a_kill_at_any_moment_leaves_a_whole_checkpoint() {
-    let mut folder = Folder::new();
-    for writes in 1..4 {
-        let code = "for n in range(99999) { x = full(500000, n); checkpoint('a.ckpt'); print(n) }";
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tallow"));
-        let mut child = command
-            .args(["-e", code])
-            .current_dir(folder.path(""))
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
-        assert_eq!(lines.take(writes).count(), writes);
-        child.kill().unwrap();
-        child.wait().unwrap();
-        folder.run("restore('a.ckpt'); assert array_equal(x, full(500000, n))");
+fn a_kill_at_any_moment_leaves_a_whole_file() {
+    let stress: usize = std::env::var("TALLOW_STRESS").map_or(1, |times| times.parse().unwrap());
+    let mut rng = fastrand::Rng::with_seed(0);
+    let text = format!("text = '{}'", "a".repeat(300_000));
+    for (setup, write, check) in [
+        ("", "checkpoint('a.ckpt')", "restore('a.ckpt')"),
+        ("", "save('a.npy', x)", "x = load('a.npy')"),
+        ("", "save('a.npz', dict(x=x))", "x = load('a.npz').x"),
+        ("", "save('a.csv', x)", "x = load('a.csv')"),
+        (&text, ":save a.tl", "use 'a.tl'; assert len(text) == 300000"),
+    ] {
+        let mut folder = Folder::new();
+        let rounds = (0..1000).map(|n| format!("x = full(50000, {n})\n{write}\nprint()\n"));
+        folder.write("writer.tl", format!("{setup}\n{}", rounds.collect::<String>()));
+        for _ in 0..3 * stress {
+            let mut command = Command::new(env!("CARGO_BIN_EXE_tallow"));
+            let mut child = command
+                .arg(folder.path("writer.tl"))
+                .current_dir(folder.path(""))
+                .stdout(Stdio::piped())
+                .spawn()
+                .unwrap();
+            // After its first file it does little but write the next.
+            assert!(BufReader::new(child.stdout.as_mut().unwrap()).lines().next().is_some());
+            thread::sleep(Duration::from_micros(rng.u64(..20_000)));
+            child.kill().unwrap();
+            child.wait().unwrap();
+            folder.run(&format!("x = None; {check}; assert array_equal(x, full(50000, x[0]))"));
+        }
     }
 }
 

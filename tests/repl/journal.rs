@@ -41,10 +41,10 @@ fn a_killed_session_comes_back_with_its_unfinished_entry() {
 }
 
 #[test]
-fn an_entry_that_never_ended_is_not_run_again() {
+fn an_entry_that_never_ended_is_run_only_as_far_as_it_is_known_to_have_come() {
     let (mut first, home) = start();
     first.enter("x = 1");
-    first.press("x = 2; print('once'); while True { }\r");
+    first.press("for x in range(5) { if x == 2 { print('once'); while True { } } }\r");
     first.shows(&["once"]);
     let row = first.row();
     first.press(CTRL_C);
@@ -55,14 +55,11 @@ fn an_entry_that_never_ended_is_not_run_again() {
 
     let mut second = Terminal::open(tallow(home.path()));
     second.press(":recover\r");
-    second.shows(&[
-        "warning: this was interrupted, so none of it is run again",
-        ">>> x = 3; print('twice'); while True { }",
-    ]);
+    second.shows(&[">>> x = 3; print('twice'); while True { }"]);
     let row = second.row();
     second.press(CTRL_C);
     second.prompt_from(row + 1);
-    assert_eq!(second.enter("x"), "1");
+    assert_eq!(second.enter("x"), "2");
 }
 
 #[test]

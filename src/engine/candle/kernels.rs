@@ -27,18 +27,17 @@ pub unsafe fn compute(
         match prim {
             // Positions are checked even where they select nothing.
             Prim::Index(_) | Prim::Write(_) => {
-                host::compute(engine.isa, prim, operands, shape, out)
+                host::compute(engine.isa, &engine.interrupt, prim, operands, shape, out)
             }
             _ if operation.size() == 0 => Ok(()),
             _ if prim.is_elementwise() => elementwise(engine, operation, operands, out),
             Prim::Reduce { op, axes, .. } => {
-                with_element!(dtype, T => reduce(*op, operands[0], axes, out.cast::<T>()));
-                Ok(())
+                with_element!(dtype, T => reduce(engine, *op, operands[0], axes, out.cast::<T>()))
             }
             Prim::MatMul => {
                 with_element!(dtype, T => matmul(engine, operands, shape, out.cast::<T>()))
             }
-            _ => host::compute(engine.isa, prim, operands, shape, out),
+            _ => host::compute(engine.isa, &engine.interrupt, prim, operands, shape, out),
         }
     }
 }
@@ -64,6 +63,7 @@ unsafe fn elementwise(
     let [a, b, c] = std::array::from_fn(|at| base.wrapping_add(at).cast::<u8>());
     let size = operation.size();
     for start in (0..size).step_by(CHUNK) {
+        engine.interrupt.check()?;
         let count = CHUNK.min(size - start);
         // SAFETY: broadcasting repeats an operand's own offsets. Each operand's scratch area holds
         // a chunk of any dtype and is filled before it is read, and the chunk lies in the result.
@@ -83,7 +83,13 @@ unsafe fn elementwise(
 }
 
 /// Combines elements in order. Of floats, only products and reductions of nothing come here.
-unsafe fn reduce<T: Element>(op: Reduce, view: View, axes: &[u8], out: *mut T) {
+unsafe fn reduce<T: Element>(
+    engine: &Candle,
+    op: Reduce,
+    view: View,
+    axes: &[u8],
+    out: *mut T,
+) -> Result<()> {
     let layout = view.layout();
     let (reduced, kept): (Vec<_>, Vec<_>) =
         (0..layout.rank()).partition(|&at| axes.contains(&(at as u8)));
@@ -97,20 +103,28 @@ unsafe fn reduce<T: Element>(op: Reduce, view: View, axes: &[u8], out: *mut T) {
         (Reduce::Prod, a, b) => Number::Int(a.to::<i64>().wrapping_mul(b.to())).to(),
         (Reduce::Sum, a, b) => Number::Int(a.to::<i64>().wrapping_add(b.to())).to(),
     };
-    let mut out = out;
-    layout.pick(kept).offsets(|first| {
-        line.offset = first;
+    let (lines, length) = (layout.pick(kept).coalesced(), line.size());
+    let mut scratch = [identity; CHUNK];
+    for at in 0..lines.size() {
+        line.offset = lines.offset_of(at);
         let mut total = None;
-        // SAFETY: a line has only offsets of the operand, and the result an element for each line.
-        unsafe {
-            line.offsets(|offset| {
-                let x = view.base().cast::<T>().offset(offset).read();
-                total = Some(total.map_or(x, |total| step(total, x)));
-            });
-            out.write(total.unwrap_or(identity));
-            out = out.add(1);
+        for start in (0..length).step_by(CHUNK) {
+            engine.interrupt.check()?;
+            let part = &mut scratch[..CHUNK.min(length - start)];
+            // SAFETY: a line has only offsets of the operand, and the part lies within the line.
+            unsafe {
+                View::new(view.base(), view.dtype, &line).copy_range(
+                    start,
+                    part.len(),
+                    part.as_mut_ptr().cast(),
+                )
+            };
+            total = total.into_iter().chain(part.iter().copied()).reduce(step);
         }
-    });
+        // SAFETY: the result has an element for each line.
+        unsafe { out.add(at).write(total.unwrap_or(identity)) };
+    }
+    Ok(())
 }
 
 /// In wrapping integers. Floats come here only with an inner length of 0.
@@ -134,7 +148,6 @@ unsafe fn matmul<T: Element>(
     let b_matrices = b.broadcast(&[batch, &[inner, columns]].concat()).pick(0..batch.len());
     let mut totals: Vec<i64> = reserved(columns)?;
     for row in 0..a_rows.size() {
-        engine.interrupt.check()?;
         let (a_first, b_first) = (a_rows.offset_of(row), b_matrices.offset_of(row / rows));
         totals.clear();
         totals.resize(columns, 0);
@@ -144,6 +157,7 @@ unsafe fn matmul<T: Element>(
                 operands[of].base().cast::<T>().offset(at).read().number().to::<i64>()
             };
             for k in 0..inner as isize {
+                engine.interrupt.check()?;
                 let x = read(0, a_first + k * a_stride);
                 for (total, j) in totals.iter_mut().zip(0..) {
                     *total = total

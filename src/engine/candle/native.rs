@@ -13,6 +13,8 @@ type Computed = candle_core::Result<Tensor>;
 
 /// How many elements a sum adds in one run.
 const BLOCK: usize = 128;
+/// About how many multiplications one call of candle makes.
+const MULTIPLIED_AT_ONCE: usize = 1 << 32;
 
 pub fn run(engine: &Candle, operation: Operation, operands: &[&Value]) -> Result<Tensor> {
     let Operation { prim, dtype, shape } = operation;
@@ -35,7 +37,7 @@ pub fn run(engine: &Candle, operation: Operation, operands: &[&Value]) -> Result
         Prim::Locate { largest, axis } => {
             locate(&rows(operand(0)?, &[*axis])?, *largest)?.reshape(shape)?
         }
-        Prim::MatMul => matmul(operand(0)?, operand(1)?, shape)?,
+        Prim::MatMul => matmul(engine, operand(0)?, operand(1)?, shape)?,
         Prim::Transpose(axes) => {
             operand(0)?.permute(axes.iter().map(|&axis| axis as usize).collect::<Vec<_>>())?
         }
@@ -189,11 +191,11 @@ fn locate(rows: &Tensor, largest: bool) -> Computed {
 }
 
 /// Candle takes no vectors, and misreads some strided batches, so it is given contiguous matrices.
-fn matmul(a: &Tensor, b: &Tensor, shape: &[usize]) -> Result<Tensor> {
+fn matmul(engine: &Candle, a: &Tensor, b: &Tensor, shape: &[usize]) -> Result<Tensor> {
     let inner = a.dims()[a.rank() - 1];
     let product = if b.rank() <= 2 {
         let a = reshape(a, &[a.elem_count() / inner, inner])?;
-        a.matmul(&reshape(b, &[inner, b.elem_count() / inner])?)?
+        product_in_parts(engine, &a, &reshape(b, &[inner, b.elem_count() / inner])?)?
     } else {
         let batch = &shape[..shape.len() - a.rank().min(2)];
         let stack = |x: &Tensor| {
@@ -205,9 +207,28 @@ fn matmul(a: &Tensor, b: &Tensor, shape: &[usize]) -> Result<Tensor> {
             reshape(&spread, &[count, matrix[0], matrix[1]])
         };
         let a = if a.rank() == 1 { a.unsqueeze(0)? } else { a.clone() };
-        stack(&a)?.matmul(&stack(b)?)?
+        product_in_parts(engine, &stack(&a)?, &stack(b)?)?
     };
     Ok(product.reshape(shape)?)
+}
+
+/// Of two matrices or two stacks of them. Ctrl-C is heeded between the parts.
+fn product_in_parts(engine: &Candle, a: &Tensor, b: &Tensor) -> Result<Tensor> {
+    engine.interrupt.check()?;
+    let (count, columns) = (a.dims()[0], b.dims()[b.rank() - 1]);
+    let parts = a.elem_count().saturating_mul(columns).div_ceil(MULTIPLIED_AT_ONCE);
+    match (a.rank(), count) {
+        (3, 1) if parts > 1 => Ok(product_in_parts(engine, &a.get(0)?, &b.get(0)?)?.unsqueeze(0)?),
+        (rank, 2..) if parts > 1 => {
+            let each = count.div_ceil(parts);
+            let part = |start: usize| {
+                let cut = |x: &Tensor| x.narrow(0, start, each.min(count - start));
+                product_in_parts(engine, &cut(a)?, &if rank == 3 { cut(b)? } else { b.clone() })
+            };
+            Ok(Tensor::cat(&(0..count).step_by(each).map(part).collect::<Result<Vec<_>>>()?, 0)?)
+        }
+        _ => Ok(a.matmul(b)?),
+    }
 }
 
 /// The elements of the result, in order. Positions are checked here, on the host: candle takes no

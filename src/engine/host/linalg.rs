@@ -9,18 +9,28 @@ use faer::linalg::solvers::{PartialPivLu, Solve};
 use faer::{Mat, MatRef, Side};
 use libm::{frexp, ldexp};
 
+use super::aside::aside;
 use crate::array::{View, check_available, reserved};
 use crate::diagnostic::{Diagnostic, Result, bail, error};
+use crate::engine::Interrupt;
 use crate::graph::Linalg;
 
 type Matrix = Mat<f64>;
 
 /// At most this many copies of a matrix and of its result are alive, faer's scratch included.
 const COPIES: usize = 8;
+/// From about this many multiplications on, a decomposition is waited for on another thread.
+const LONG_WORK: usize = 1 << 24;
 
 /// # Safety
 /// The type rule has passed and given `shape`, and `out` has room for the result apart from every operand.
-pub unsafe fn compute(op: Linalg, operands: &[View], shape: &[usize], out: *mut u8) -> Result<()> {
+pub unsafe fn compute(
+    op: Linalg,
+    operands: &[View],
+    shape: &[usize],
+    out: *mut u8,
+    interrupt: &Interrupt,
+) -> Result<()> {
     if shape.contains(&0) {
         return Ok(());
     }
@@ -30,7 +40,15 @@ pub unsafe fn compute(op: Linalg, operands: &[View], shape: &[usize], out: *mut 
     check_available((m * n + size).saturating_mul(COPIES * size_of::<f64>()))?;
     for at in 0..batch.iter().product() {
         let matrices = operands.iter().map(|&operand| read(op, operand, at));
-        let parts = apply(op, &matrices.collect::<Result<Vec<_>>>()?)?;
+        let matrices = matrices.collect::<Result<Vec<_>>>()?;
+        interrupt.check()?;
+        let parts = if (m * n + size).saturating_mul(m.min(n)) < LONG_WORK {
+            apply(op, &matrices)?
+        } else {
+            // An error without a place is only words, which can leave their thread.
+            let work = move || apply(op, &matrices).map_err(Diagnostic::into_words);
+            aside(interrupt, work)?.map_err(Diagnostic::from_words)?
+        };
         // SAFETY: the result holds `size` elements for each matrix of the batch, and nothing else
         // refers to them. They are initialised before the slice is made.
         let place = unsafe {

@@ -1,5 +1,6 @@
 //! Primitives that move or order elements, on strided host memory. Both engines use them.
 
+mod aside;
 mod linalg;
 mod order;
 pub mod random;
@@ -8,6 +9,7 @@ pub mod write;
 
 use smallvec::SmallVec;
 
+use super::Interrupt;
 use super::fused::Isa;
 use super::values::extent;
 use crate::array::{Layout, View};
@@ -17,12 +19,16 @@ pub use order::sort_key;
 use select::Selection;
 use write::Pending;
 
+/// Even, since elements are drawn in pairs.
+const DRAWN_AT_ONCE: usize = 1 << 16;
+
 /// Computes a primitive that is neither elementwise, nor a `Reduce` or `MatMul`, nor a check or view.
 ///
 /// # Safety
 /// The type rule has passed and given `shape`, and `out` has room for the result apart from every operand.
 pub unsafe fn compute(
     isa: Isa,
+    interrupt: &Interrupt,
     prim: &Prim,
     operands: &[View],
     shape: &[usize],
@@ -38,7 +44,7 @@ pub unsafe fn compute(
             Prim::Accumulate { op, axis } => order::accumulate(first, *axis as usize, *op, out),
             Prim::Sort { indices, axis } => order::sort(first, *axis as usize, *indices, out)?,
             Prim::Nonzero => order::nonzero(first, shape[0], out.cast()),
-            Prim::Linalg(op) => linalg::compute(*op, operands, shape, out)?,
+            Prim::Linalg(op) => linalg::compute(*op, operands, shape, out, interrupt)?,
             Prim::FoldKey => (0..first.layout().size()).for_each(|lane| {
                 out.cast::<i64>()
                     .add(lane)
@@ -78,7 +84,14 @@ pub unsafe fn compute(
                 let count: usize = shape[first.shape().len()..].iter().product();
                 for lane in 0..first.layout().size() {
                     let own = out.add(lane * count * dtype.size());
-                    random::fill(*distribution, *dtype, first.get(lane).to(), *site, 0..count, own);
+
+                    let key = first.get(lane).to();
+                    for start in (0..count).step_by(DRAWN_AT_ONCE) {
+                        interrupt.check()?;
+                        let part = start..count.min(start + DRAWN_AT_ONCE);
+                        random::fill(*distribution, *dtype, key, *site, part, own);
+                    }
+
                 }
             }
             _ => unreachable!("`{}` is not a host kernel", prim.name()),

@@ -109,7 +109,12 @@ impl Repl<'_> {
         }
         let result = self.execute(text.clone());
         let was_stopped = result.as_ref().is_err_and(Error::is_interrupt);
-        let stage = if was_stopped { Stage::Interrupted } else { Stage::Done };
+        let (text, stage) =
+            match was_stopped.then(|| self.reader.editor.session().replay_of_entry()) {
+                None => (text, Stage::Done),
+                Some(Some(replay)) => (replay, Stage::Done),
+                Some(None) => (text, Stage::Interrupted),
+            };
         self.reader.editor.journal().write(&text, stage);
         result
     }

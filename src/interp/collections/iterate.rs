@@ -151,7 +151,7 @@ impl Interp {
         self.iterate(value)?.drive(self, |interp, iter| {
             let mut items = reserved(iter.remaining())?;
             while let Some(item) = iter.next(interp)? {
-                interp.engine.interrupt.check()?;
+                interp.step()?;
                 items.push(item);
             }
             Ok(items)

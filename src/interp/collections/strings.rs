@@ -33,10 +33,12 @@ impl Interp {
                 let [separator, limit] = call.bind(["sep", "maxsplit"], 0)?;
                 let separator =
                     if separator.is_none() { None } else { Some(separator_text(&separator)?) };
-                split(text, separator, self.limit(&limit, "`maxsplit`")?, name == "rsplit")?
+                let limit = self.limit(&limit, "`maxsplit`")?;
+                split(self, text, separator, limit, name == "rsplit")?
             }
             "splitlines" => {
-                lines(text, self.truth(&call.bind(["keepends"], 0)?[0], "`keepends`")?)?
+                let keep_ends = self.truth(&call.bind(["keepends"], 0)?[0], "`keepends`")?;
+                lines(self, text, keep_ends)?
             }
             "partition" | "rpartition" => {
                 let [separator] = call.bind(["sep"], 1)?;
@@ -71,11 +73,8 @@ impl Interp {
                 let [old, new, limit] = call.bind(["old", "new", "count"], 2)?;
                 let (old, new) =
                     (&**old.as_text("what is replaced")?, new.as_text("the replacement")?);
-                let count = text.matches(old).take(self.limit(&limit, "`count`")?).count();
-                check_available(
-                    count.saturating_mul(new.len()).saturating_add(text.len()).saturating_mul(3),
-                )?;
-                Value::text(text.replacen(old, new, count))
+                let limit = self.limit(&limit, "`count`")?;
+                Value::text(replaced(self, text, old, new, limit)?)
             }
             "ljust" | "rjust" | "center" | "zfill" => self.pad(text, call)?,
             "startswith" | "endswith" | "find" | "rfind" | "index" | "rindex" | "count" => {
@@ -86,7 +85,7 @@ impl Interp {
                 if name.starts_with("is") {
                     Value::Bool(classify(text, name))
                 } else {
-                    Value::text(recase(text, name))
+                    Value::text(recase(self, text, name)?)
                 }
             }
         })
@@ -179,11 +178,18 @@ fn separator_text(value: &Value) -> Result<&str> {
     }
 }
 
-fn push(parts: &mut Vec<Value>, part: &str) -> Result<()> {
+fn push(interp: &mut Interp, parts: &mut Vec<Value>, part: &str) -> Result<()> {
+    interp.step()?;
     reserve(parts, 1).map(|()| parts.push(Value::text(part)))
 }
 
-fn split(text: &str, separator: Option<&str>, limit: usize, from_end: bool) -> Result<Value> {
+fn split(
+    interp: &mut Interp,
+    text: &str,
+    separator: Option<&str>,
+    limit: usize,
+    from_end: bool,
+) -> Result<Value> {
     let (mut parts, mut rest) = (Vec::new(), text);
     loop {
         if separator.is_none() {
@@ -203,7 +209,7 @@ fn split(text: &str, separator: Option<&str>, limit: usize, from_end: bool) -> R
             (None, false) => rest.split_once(is_space),
             (None, true) => rest.rsplit_once(is_space).map(|(rest, part)| (part, rest)),
         };
-        push(&mut parts, cut.map_or(rest, |(part, _)| part))?;
+        push(interp, &mut parts, cut.map_or(rest, |(part, _)| part))?;
         let Some((_, after)) = cut else { break };
         rest = after;
     }
@@ -213,17 +219,34 @@ fn split(text: &str, separator: Option<&str>, limit: usize, from_end: bool) -> R
     Ok(Value::list(parts))
 }
 
-fn lines(mut text: &str, keep_ends: bool) -> Result<Value> {
+fn lines(interp: &mut Interp, mut text: &str, keep_ends: bool) -> Result<Value> {
     let is_break =
         |c| matches!(c, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}');
     let mut lines = Vec::new();
     while !text.is_empty() {
         let (end, mark) = text.match_indices(is_break).next().unwrap_or((text.len(), ""));
         let next = end + if text[end..].starts_with("\r\n") { 2 } else { mark.len() };
-        push(&mut lines, &text[..if keep_ends { next } else { end }])?;
+        push(interp, &mut lines, &text[..if keep_ends { next } else { end }])?;
         text = &text[next..];
     }
     Ok(Value::list(lines))
+}
+
+fn replaced(interp: &Interp, text: &str, old: &str, new: &str, limit: usize) -> Result<String> {
+    let found = || {
+        text.match_indices(old)
+            .take(limit)
+            .map(|(at, _)| interp.engine.interrupt.check().map(|()| at))
+    };
+    let count = found().try_fold(0usize, |count, at| at.map(|_| count + 1))?;
+    check_available(count.saturating_mul(new.len()).saturating_add(text.len()).saturating_mul(3))?;
+    let (mut changed, mut end) = (String::new(), 0);
+    for at in found() {
+        let at = at?;
+        changed.extend([&text[end..at], new]);
+        end = at + old.len();
+    }
+    Ok(changed + &text[end..])
 }
 
 fn classify(text: &str, name: &str) -> bool {
@@ -241,21 +264,23 @@ fn classify(text: &str, name: &str) -> bool {
     }
 }
 
-fn recase(text: &str, name: &str) -> String {
+fn recase(interp: &Interp, text: &str, name: &str) -> Result<String> {
+    check_available(text.len().saturating_mul(3))?;
     let rises: fn(Option<char>, char) -> bool = match name {
-        "upper" => return text.to_uppercase(),
-        "lower" => return text.to_lowercase(),
+        "upper" => return Ok(text.to_uppercase()),
+        "lower" => return Ok(text.to_lowercase()),
         "capitalize" => |previous, _| previous.is_none(),
         "title" => |previous, _| !previous.is_some_and(|c| c.is_lowercase() || c.is_uppercase()),
         _ => |_, c| c.is_lowercase(),
     };
     let (mut changed, mut previous) = (String::new(), None);
     for c in text.chars() {
+        interp.engine.interrupt.check()?;
         if rises(previous.replace(c), c) {
             changed.extend(c.to_uppercase())
         } else {
             changed.extend(c.to_lowercase())
         }
     }
-    changed
+    Ok(changed)
 }

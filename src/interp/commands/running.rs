@@ -60,12 +60,8 @@ impl Interp {
     fn engine_named(&self, name: &str) -> Result<Choice> {
         let number = name.strip_prefix("cuda:").and_then(|number| number.parse().ok());
         Ok(match (name, self.settings.engine) {
-            ("cpu" | "fused", fused @ Choice::Fused { .. }) => fused,
             ("cpu", Choice::Candle) | ("candle", _) => Choice::Candle,
-            ("cpu" | "fused", _) => {
-                let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-                Choice::Fused { threads: self.script.threads.unwrap_or_else(cores) }
-            }
+            ("cpu" | "fused", _) => Choice::Fused { threads: self.settings.threads },
             ("cuda", _) => Choice::Cuda(0),
             _ if let Some(number) = number => Choice::Cuda(number),
             _ => {

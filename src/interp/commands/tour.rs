@@ -70,6 +70,7 @@ impl Visitor {
     fn new(users: &Settings) -> Result<Self> {
         let mut interp = Interp::new(Settings {
             engine: Choice::Fused { threads: 1 },
+            threads: 1,
             floatx: DType::F64,
             seed: 0,
             params: Vec::new(),

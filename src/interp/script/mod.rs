@@ -28,12 +28,13 @@ pub struct State {
     /// Set by `:quit`, until the next entry.
     pub quit: bool,
     pub(super) trail: trail::Trail,
-    /// The fused engine's threads, while another engine runs.
-    pub(super) threads: Option<usize>,
+
     /// The files that are being used, the innermost last.
     open: Vec<PathBuf>,
     history: undo::History,
     journal: journal::Journal,
+    /// Where the latest entry's steps begin, unless it has taken any back.
+    entry_start: Option<usize>,
     /// The statement that the journal waits for, and what has come into it so far.
     running: Option<Span>,
     notes: journal::Notes,
@@ -53,6 +54,7 @@ impl Interp {
     /// Runs a script or an entry. What ran before an error stays done.
     pub fn run_entry(&mut self, source: Source) -> Result<()> {
         self.script.quit = false;
+        self.script.entry_start = Some(self.script.journal.len());
         self.warned.clear();
         // A script from a file has its path for a name.
         self.script.open.extend(std::fs::canonicalize(&source.name));
@@ -84,7 +86,7 @@ impl Interp {
         let mut fresh = Interp::new(self.settings.clone())?;
         std::mem::swap(&mut fresh.sink, &mut self.sink);
         fresh.medium = self.medium;
-        fresh.script.threads = self.script.threads;
+
         fresh.script.open = std::mem::take(&mut self.script.open);
         fresh.script.params = std::mem::take(&mut self.script.params);
         fresh.script.params.replayed.clear();
@@ -101,10 +103,7 @@ impl Interp {
     pub(super) fn switch_engine(&mut self, choice: Choice) -> Result<()> {
         if choice != self.settings.engine {
             self.engine.switch(&choice, &self.graph.live_variables())?;
-            if let Choice::Fused { threads } = std::mem::replace(&mut self.settings.engine, choice)
-            {
-                self.script.threads = Some(threads);
-            }
+            self.settings.engine = choice;
         }
         Ok(())
     }

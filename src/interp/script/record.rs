@@ -177,6 +177,11 @@ impl Interp {
         }
     }
 
+    /// Code that does what the latest entry did before it stopped, if it did anything.
+    pub fn replay_of_entry(&self) -> Option<String> {
+        writer::entry(&self.script.journal[self.script.entry_start?..], self.context())
+    }
+
     /// `:save`.
     pub(in crate::interp) fn save_session(&mut self, path: &str, span: &Span) -> Result<()> {
         let path = resolve(path, span);

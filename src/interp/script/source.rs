@@ -11,6 +11,8 @@ use crate::diagnostic::{Diagnostic, Result, Source, Span, error};
 
 /// Well within what a span can count, and it ends the reading of an endless stream.
 const MAX_BYTES: usize = 250_000_000;
+/// A fuzzer's programs reach only the files of the working folder, whatever path they give.
+const IS_CONFINED: bool = cfg!(fuzzing);
 
 impl Source {
     /// The outer error is the system's, and the inner one is a fault of the text.
@@ -73,11 +75,15 @@ fn not_utf8(name: String, fault: &FromUtf8Error) -> Diagnostic {
 
 /// The file that `path` means where it is written at `span`.
 pub fn resolve(path: &str, span: &Span) -> PathBuf {
-    span.source.folder.as_deref().unwrap_or(Path::new("")).join(with_home(path))
+    let folder = span.source.folder.as_deref().filter(|_| !IS_CONFINED);
+    folder.unwrap_or(Path::new("")).join(with_home(path))
 }
 
 /// The path with the home folder in the place of a leading `~/`.
 pub fn with_home(path: &str) -> PathBuf {
+    if IS_CONFINED {
+        return Path::new(path).file_name().unwrap_or_default().into();
+    }
     let in_home = path.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
     in_home.unwrap_or_else(|| path.into())
 }

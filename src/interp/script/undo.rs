@@ -200,6 +200,7 @@ impl Interp {
         self.engine.random.set(before.random);
         self.set_floatx(before.floatx);
         self.script.journal.truncate(before.journal);
+        self.script.entry_start = None;
         self.script.replay.forget_next();
         self.script.params.replayed.truncate(before.params);
         lost

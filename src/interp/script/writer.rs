@@ -10,21 +10,26 @@ use crate::interp::text::quote;
 
 /// The script for a file in the folder `home`. `now` is how the session stands after the journal.
 pub fn script(journal: &[Step], settings: &Settings, now: Context, home: &Path) -> String {
-    let home = full_path(home);
-    let mut writer = Writer {
-        text: String::new(),
-        random: Generator::new(settings.seed),
-        is_random_known: true,
-        engine: None,
-        folder: home.clone(),
-        last_folder: None,
-        follows_folders: journal.iter().any(may_name_files),
-        home,
-    };
+    let mut writer = Writer::new(journal, Generator::new(settings.seed), home);
     writer.flags(settings);
-    journal.iter().for_each(|step| writer.step(step));
-    writer.catch_up(now);
-    writer.text
+    writer.finish(journal, now)
+}
+
+/// The entry that takes a session through its latest steps again, from how it stood before them.
+pub fn entry(steps: &[Step], now: Context) -> Option<String> {
+    let before = steps.first()?.before;
+    let mut writer = Writer::new(steps, before.random, Path::new("."));
+    writer.engine = engine_name(before.engine);
+    Some(writer.finish(steps, now).trim_end().into())
+}
+
+/// As `:device` spells it. `None` is the default.
+fn engine_name(engine: Choice) -> Option<String> {
+    match engine {
+        Choice::Fused { .. } => None,
+        Choice::Candle => Some("candle".into()),
+        Choice::Cuda(number) => Some(format!("cuda:{number}")),
+    }
 }
 
 /// A function that was never called has touched no file, so the words count too.
@@ -40,7 +45,6 @@ struct Writer<'a> {
     random: Generator,
     /// False after a stopped statement, which may have drawn since its last change.
     is_random_known: bool,
-    /// `None` is the default.
     engine: Option<String>,
     folder: PathBuf,
     /// The last step's folder, as it was given.
@@ -51,6 +55,26 @@ struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
+    fn new(steps: &[Step], random: Generator, home: &Path) -> Self {
+        let home = full_path(home);
+        Self {
+            text: String::new(),
+            random,
+            is_random_known: true,
+            engine: None,
+            folder: home.clone(),
+            last_folder: None,
+            follows_folders: steps.iter().any(may_name_files),
+            home,
+        }
+    }
+
+    fn finish(mut self, steps: &'a [Step], now: Context) -> String {
+        steps.iter().for_each(|step| self.step(step));
+        self.catch_up(now);
+        self.text
+    }
+
     fn line(&mut self, line: &str) {
         self.text.extend([line, "\n"]);
     }
@@ -111,11 +135,7 @@ impl<'a> Writer<'a> {
 
     /// Makes up for what commands and failed statements did between two steps.
     fn catch_up(&mut self, context: Context) {
-        let engine = match context.engine {
-            Choice::Fused { .. } => None,
-            Choice::Candle => Some("candle".into()),
-            Choice::Cuda(number) => Some(format!("cuda:{number}")),
-        };
+        let engine = engine_name(context.engine);
         if engine != self.engine {
             self.line(&format!(":device {}", engine.as_deref().unwrap_or("fused")));
             self.engine = engine;

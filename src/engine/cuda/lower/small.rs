@@ -41,7 +41,7 @@ impl Builder {
         out
     }
 
-    /// As `host::random::fill`.
+    /// As `host::random::fill_part`.
     pub(super) fn draw(
         &mut self,
         distribution: Distribution,

@@ -22,6 +22,7 @@ fn forward(x: f64[n, 2], gain: f64 = 1) = gain * x @ weights
 fn interp() -> Interp {
     let mut interp = Interp::new(Settings {
         engine: Choice::Fused { threads: 1 },
+        threads: 1,
         floatx: DType::F64,
         seed: 0,
         params: Vec::new(),
