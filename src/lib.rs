@@ -22,6 +22,7 @@ mod array;
 mod diagnostic;
 mod engine;
 mod files;
+mod folders;
 mod front;
 mod graph;
 mod inspect;
@@ -33,9 +34,10 @@ mod stack;
 mod syntax;
 mod transform;
 
-pub use ndarray;
+pub use {half, ndarray};
 
 pub use front::evcxr::Cell;
+// It is public only for the program's sake, and is no part of the API.
 #[doc(hidden)]
 pub use front::main;
 pub use inspect::Shown;

@@ -216,3 +216,15 @@ fn a_flooded_cell_keeps_its_start_and_its_end() {
     let left_out: usize = note.replace(|c: char| !c.is_ascii_digit(), "").parse().unwrap();
     assert_eq!(text.lines().count() - 1 + left_out, 200_000);
 }
+
+#[test]
+fn all_but_a_session_and_its_handles_can_leave_their_thread() {
+    fn travels<T: Clone + std::fmt::Debug + Send + Sync + 'static>(value: T) -> String {
+        thread::spawn(move || format!("{value:?}")).join().unwrap()
+    }
+    let mut session = Session::new();
+    assert!(travels(tallow::Options::default()).contains("Fused"));
+    assert!(travels(session.run("6 * 7").unwrap()).contains("42"));
+    assert!(travels(session.run("missing").unwrap_err()).contains("missing"));
+    assert!(travels(session.interrupter()).contains("false"));
+}

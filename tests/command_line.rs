@@ -98,6 +98,18 @@ fn version_and_help_go_to_standard_output() {
 }
 
 #[test]
+fn completions_name_the_flags_and_their_choices() {
+    for shell in ["bash", "zsh", "fish"] {
+        let Run { status, stdout, .. } = run(&["--completions", shell]);
+        assert!(
+            status == Some(0) && stdout.contains("engine") && stdout.contains("candle"),
+            "{stdout}"
+        );
+    }
+    run(&["--completions", "cmd"]).fails(2, "bash");
+}
+
+#[test]
 fn flags_add_up_on_both_sides_of_the_file() {
     let folder = folder_with(&[("a.tl", b"print(param('a', 0), param('b', ''), param('c', 3))")]);
     let arguments = ["--set", "a=1", "run", "--threads", "1", "a.tl", "--set", "b=x=y"];
@@ -180,6 +192,31 @@ fn quit_ends_a_script_with_success() {
 fn use_starts_at_the_scripts_folder() {
     let folder = folder_with(&[("in/a.tl", b"use 'b.tl'\nprint(x)"), ("in/b.tl", b"x = 5")]);
     run_in(&folder, &["in/a.tl"]).prints("5\n");
+}
+
+#[test]
+fn files_are_found_from_the_script_or_else_from_the_working_folder() {
+    let code = "save('copy.txt', load('which.txt')); load('copy.txt')";
+    let folder = folder_with(&[
+        ("in/a.tl", code.as_bytes()),
+        ("in/which.txt", b"in"),
+        ("which.txt", b"out"),
+    ]);
+    run_in(&folder, &["in/a.tl"]).prints("in\n");
+    assert!(!folder.path().join("copy.txt").exists());
+    run_in(&folder, &["-e", code]).prints("out\n");
+    let piped = fs::File::open(folder.path().join("in/a.tl")).unwrap();
+    Run::of(tallow(&[]).current_dir(&folder).stdin(piped).spawn().unwrap()).prints("out\n");
+}
+
+#[test]
+fn every_command_but_undo_works_in_a_script() {
+    let script = "shared w = 1.0\nfn f() = w\n:dump f\n:source f\n:node f, 0\n:inputs f\n\
+        :variables f\n:outputs f\n:variable f, 'w'\n:fingerprint f\n:same_graph f, f\n:diff f, f\n\
+        :explain f\n:profile f\n:watch f\n:stats\n:help\n:help f\n:vars\n:type w\n:time f()\n\
+        :device\n:save b.tl\n:reset\n:load b.tl\nprint('loaded', f())\n:quit\nmissing";
+    let run = run_in(&folder_with(&[("a.tl", script.as_bytes())]), &["a.tl"]);
+    assert!(run.status == Some(0) && run.stdout.ends_with("loaded 1.0\n"), "{run:#?}");
 }
 
 #[test]
@@ -307,9 +344,11 @@ fn a_closed_pipe_ends_the_run_quietly() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 fn output_that_cannot_be_stored_is_an_error() {
-    let full = fs::OpenOptions::new().write(true).open("/dev/full").unwrap();
+    let Ok(full) = fs::OpenOptions::new().write(true).open("/dev/full") else {
+        // Written past the harness, which hides what a passing test prints.
+        return writeln!(io::stderr(), "skipped: there is no /dev/full").unwrap();
+    };
     Run::of(tallow(&["-e", "1"]).stdout(full).spawn().unwrap()).fails(1, "cannot write the output");
 }
 

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::error::ErrorKind;
 use clap::{ColorChoice, CommandFactory, Parser};
+use clap_complete::Shell;
 
 use super::kernel::{KernelFlags, Task};
 use super::script::Script;
@@ -66,6 +67,10 @@ pub struct Flags {
     #[arg(hide_possible_values = true)]
     pub color: ColorChoice,
 
+    /// Print the script with which a shell completes these flags
+    #[arg(long, value_name = "SHELL", exclusive = true)]
+    pub completions: Option<Shell>,
+
     #[command(flatten)]
     kernel: KernelFlags,
 
@@ -112,6 +117,18 @@ impl Flags {
         let Flags { device, engine, floatx, seed, threads, .. } = *self;
         Options { device, engine, floatx, seed, threads, params: self.params.clone() }
     }
+}
+
+pub fn completions(shell: Shell) -> String {
+    // The parsers below accept more than they could list, so the usual choices are named here.
+    let choices =
+        [("device", ["cpu", "cuda"]), ("engine", ["fused", "candle"]), ("floatx", ["f32", "f64"])];
+    let mut command = choices.into_iter().fold(Flags::command(), |command, (flag, values)| {
+        command.mut_arg(flag, |flag| flag.value_parser(values))
+    });
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command, "tallow", &mut script);
+    String::from_utf8_lossy(&script).into()
 }
 
 fn device(text: &str) -> Result<Device, &'static str> {

@@ -25,6 +25,9 @@ use flags::Flags;
 use signals::Interrupts;
 use terminal::Size;
 
+/// Where a cell's outputs go, under either kernel.
+const NOTEBOOK: Medium = Medium { is_notebook: true, is_interactive: true, columns: None };
+
 /// The program's exit status.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Status {
@@ -37,6 +40,7 @@ enum Status {
 /// Runs `tallow` on the arguments of this process.
 pub fn main() -> ExitCode {
     let flags = Flags::read();
+    terminal::prepare();
     let console = Console::new(flags.color);
     let status = run(&flags, &console);
     console.flush();
@@ -54,6 +58,10 @@ pub fn main() -> ExitCode {
 }
 
 fn run(flags: &Flags, console: &Console) -> Status {
+    if let Some(shell) = flags.completions {
+        console.print(&flags::completions(shell));
+        return Status::Success;
+    }
     if let Some(task) = &flags.kernel_task {
         return kernel::run(task, flags.options(), console);
     }

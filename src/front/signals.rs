@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::time::Instant;
 
-use signal_hook::consts::{SIGINT, SIGXFSZ};
+use signal_hook::consts::SIGINT;
 use signal_hook::{flag, low_level};
 
 use super::Status;
@@ -24,7 +24,8 @@ impl Interrupts {
     /// Makes Ctrl-C exit at once: until a session runs there is nothing to stop cleanly.
     pub fn install() -> Self {
         // With this one caught, a write past the limit on file sizes is an error and not the end.
-        let _ = flag::register(SIGXFSZ, Arc::default());
+        #[cfg(unix)]
+        let _ = flag::register(signal_hook::consts::SIGXFSZ, Arc::default());
         let exits = Arc::new(AtomicBool::new(true));
         let _ =
             flag::register_conditional_shutdown(SIGINT, Status::Interrupted as i32, exits.clone());

@@ -7,7 +7,7 @@ use std::fmt::{self, Display};
 
 use unicode_width::UnicodeWidthChar;
 
-use super::text::printable;
+use super::text::{printable, with_entities};
 
 pub const INK: &str = "#1f2328";
 pub const FAINT_INK: &str = "#59636e";
@@ -93,11 +93,7 @@ impl Svg {
 }
 
 pub fn escaped(text: &str) -> String {
-    printable(text)
-        .replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
-        .replace('"', "&quot;")
+    with_entities(&printable(text))
 }
 
 /// About how wide a line of text is, erring on the wide side.

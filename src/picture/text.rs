@@ -17,6 +17,11 @@ pub fn printable(text: &str) -> String {
     safe
 }
 
+/// As XML and HTML need it, between tags or in an attribute.
+pub fn with_entities(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}
+
 /// Printable, and at most `columns` wide.
 pub fn shortened(text: &str, columns: usize) -> String {
     let text = printable(text);

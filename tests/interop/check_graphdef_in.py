@@ -236,11 +236,6 @@ def check_convolutions_and_pools(tallow: Tallow) -> str:
             for pool in (nn.max_pool2d, nn.avg_pool2d)
             for window in windows
         ],
-        "channels_first": lambda x: [
-            nn.bias_add(tf.transpose(x, [0, 3, 1, 2]), channel, "NCHW"),
-            nn.conv2d(tf.transpose(x, [0, 3, 1, 2]), w, (1, 2), "SAME", "NCHW"),
-            nn.max_pool2d(tf.transpose(x, [0, 3, 1, 2]), (3, 2), 2, "SAME", "NCHW"),
-        ],
         "pools3d": lambda x: [
             pool(x[..., None], 2, 2, "SAME") for pool in (nn.max_pool3d, nn.avg_pool3d)
         ],
@@ -253,6 +248,26 @@ def check_convolutions_and_pools(tallow: Tallow) -> str:
         ],
     }
     return compare(tallow, functions, floats(2, 7, 8, 4))
+
+
+def check_channels_first(tallow: Tallow) -> str:
+    w, channel, x = floats(3, 2, 4, 6), floats(4), floats(2, 4, 7, 8)
+    functions: dict[str, Function] = {
+        "bias": lambda x: tf.nn.bias_add(x, channel, "NCHW"),
+        "conv2d": lambda x: tf.nn.conv2d(x, w, (1, 2), "SAME", "NCHW"),
+        "max_pool2d": lambda x: tf.nn.max_pool2d(x, (3, 2), 2, "SAME", "NCHW"),
+    }
+    # Without oneDNN, TensorFlow has no CPU kernel for some of these, and so no answer to compare.
+    skipped = []
+    for name, function in list(functions.items()):
+        try:
+            function(tf.constant(x))
+        except (tf.errors.UnimplementedError, tf.errors.InvalidArgumentError) as refusal:
+            if "NHWC" not in refusal.message:
+                raise
+            del functions[name]
+            skipped.append(f"; SKIPPED {name}, which TensorFlow refuses in NCHW on this CPU")
+    return compare(tallow, functions, x) + "".join(skipped)
 
 
 def check_calls_branches_and_loops(tallow: Tallow) -> str:

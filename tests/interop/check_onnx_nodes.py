@@ -17,7 +17,7 @@ from onnx.backend.test.case.test_case import TestCase
 from driver import Tallow
 from models import DTYPES, WIDENED, Array, Case, listing, outcomes
 
-MANUAL = Path(__file__).resolve().parents[2] / "docs/onnx.md"
+MANUAL = Path(__file__).resolve().parents[2] / "docs/models.md"
 
 # The tests give axes, shapes and pads as inputs, where an exporter writes constants.
 CONSTANT_INPUTS = {
@@ -37,7 +37,7 @@ CONSTANT_INPUTS = {
 
 
 def documented_operators() -> set[str]:
-    section = MANUAL.read_text(encoding="utf-8").split("### Operators")[1].split("\n#")[0]
+    section = MANUAL.read_text(encoding="utf-8").split("| Group | Operators |")[1].split("\n\n")[0]
     rows = [line for line in section.splitlines() if line.startswith("|")]
     return set(re.findall(r"`([A-Z]\w+)`", "".join(rows)))
 

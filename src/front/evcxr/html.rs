@@ -1,5 +1,6 @@
 //! A cell's outputs as one piece of HTML, which takes its colours from the notebook's theme.
 
+use crate::picture::text::with_entities;
 use crate::session::{Error, Output};
 
 const TEXT: &str = "margin: 4px 0; padding: 0; white-space: pre-wrap; background: none; \
@@ -23,7 +24,7 @@ pub fn page(outputs: &[Output], error: Option<&Error>) -> String {
 }
 
 fn text(text: &str) -> String {
-    let escaped = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let escaped = with_entities(text);
     // HTML drops a newline that comes first in a `pre`, so the text's own must not be that one.
     format!("<pre style=\"{TEXT}\">\n{escaped}</pre>")
 }

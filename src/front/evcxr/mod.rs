@@ -12,8 +12,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::NOTEBOOK;
 use super::flood::Flood;
-use crate::inspect::Medium;
 use crate::session::{Error, Notice, Output, Session};
 
 impl Session {
@@ -30,8 +30,7 @@ impl Session {
         let transcript = Rc::new(RefCell::new((Vec::new(), Flood::default())));
         let written = transcript.clone();
         let source = self.entry(code);
-        let medium = Medium { is_notebook: true, is_interactive: true, ..Medium::default() };
-        let ending = self.stream(source, medium, move |notice| {
+        let ending = self.stream(source, NOTEBOOK, move |notice| {
             if let Notice::Output(output) = notice {
                 let (outputs, flood) = &mut *written.borrow_mut();
                 flood.admit(output, &mut |output| outputs.push(output));

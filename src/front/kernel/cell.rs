@@ -10,8 +10,9 @@ use super::outbox::Outbox;
 use super::progress::Progress;
 use super::wire::Request;
 use crate::diagnostic::Source;
+use crate::front::NOTEBOOK;
 use crate::front::flood::Flood;
-use crate::inspect::{Medium, Shown};
+use crate::inspect::Shown;
 use crate::session::{Ending, Error, Notice, Output, Session};
 
 const FLOODED: &str =
@@ -101,8 +102,7 @@ fn run(
     let last = Rc::new(RefCell::new(None));
     let kept = last.clone();
     let source = Source { name, text: code.into(), folder: None };
-    let medium = Medium { is_notebook: true, is_interactive: true, ..Medium::default() };
-    let ending = session.stream(source, medium, move |notice| {
+    let ending = session.stream(source, NOTEBOOK, move |notice| {
         if let Notice::Output(Output::Result(shown)) = &notice {
             kept.replace(Some(shown.clone()));
         }

@@ -68,7 +68,8 @@ impl<'a> Editor<'a> {
             // The prompt works without its history, and the first run has none.
             let _ = inner.load_history(path);
         }
-        let screen = diverted.then(|| File::options().write(true).open("/dev/tty").ok()).flatten();
+        let screen =
+            diverted.then(|| File::options().write(true).open(terminal::SCREEN).ok()).flatten();
         Ok(Self { inner, plain, keys, history, is_typed: typed, screen })
     }
 
@@ -106,7 +107,10 @@ impl<'a> Editor<'a> {
 
     /// The input that has come already, if lines are not edited. The editor has `look_ahead` for this.
     pub fn waiting(&mut self) -> io::Result<Option<String>> {
-        self.plain.as_mut().map(Plain::waiting).transpose()
+        match &mut self.plain {
+            Some(plain) => plain.waiting().map(Some),
+            None => Ok((!terminal::CAN_LOOK_AHEAD).then(String::new)),
+        }
     }
 
     /// Reads input that is already waiting, until it tells whether it goes on with the last entry.

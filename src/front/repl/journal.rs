@@ -5,8 +5,7 @@
 //! file is locked while its session lives, and is removed when that ends as it should.
 
 use std::fs::{self, File};
-use std::io;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -85,7 +84,8 @@ impl Journal {
         if end > MAX_BYTES {
             return Err(io::Error::other(format!("a journal holds {} MiB", MAX_BYTES >> 20)));
         }
-        file.write_all_at(text.as_bytes(), self.tail)?;
+        file.seek(SeekFrom::Start(self.tail))?;
+        file.write_all(text.as_bytes())?;
         file.set_len(end)?;
         if stage.is_final() {
             self.tail = end;
@@ -115,10 +115,13 @@ impl Journal {
 fn create(folder: &Path) -> io::Result<(File, PathBuf)> {
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
     let path = folder.join(format!("{now}-{}.{UNTOLD}", std::process::id()));
-    let file = File::options().write(true).create_new(true).mode(0o600).open(&path)?;
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let mut file = options.write(true).create_new(true).open(&path)?;
     // Until it is locked it stays empty, and other sessions leave an empty one alone.
     file.lock()?;
-    file.write_all_at(origin().as_bytes(), 0)?;
+    file.write_all(origin().as_bytes())?;
     Ok((file, path))
 }
 

@@ -20,7 +20,7 @@ use std::sync::atomic::Ordering;
 
 use super::console::Console;
 use super::execute;
-use crate::diagnostic::{Diagnostic, Source, error};
+use crate::diagnostic::{Diagnostic, error};
 use crate::session::{Ending, Error, Session};
 use crate::syntax::Style;
 use editor::Editor;
@@ -34,7 +34,7 @@ const CONTINUATION: &str = "... ";
 /// Runs entries until `:quit` or the end of the input.
 pub fn run(session: &mut Session, console: &Console) -> rustyline::Result<()> {
     let editor = Editor::new(session, console.colors(io::stdin().is_terminal()))?;
-    let mut repl = Repl { reader: Reader::new(editor), console, entries: 0, announced: None };
+    let mut repl = Repl { reader: Reader::new(editor), console, announced: None };
     repl.greet();
     repl.run()?;
     if console.failure().is_none() {
@@ -46,7 +46,6 @@ pub fn run(session: &mut Session, console: &Console) -> rustyline::Result<()> {
 struct Repl<'a> {
     reader: Reader<'a>,
     console: &'a Console,
-    entries: u64,
     /// The journal that this session's start told of.
     announced: Option<PathBuf>,
 }
@@ -87,13 +86,13 @@ impl Repl<'_> {
             match entry {
                 Some(text) if text.trim() == ":recover" => self.recover(),
                 Some(text) => {
-                    if let Ok(Ending::Quit) = self.enter(text) {
+                    if let Ok(Ending::Quit) = self.enter(&text) {
                         return Ok(());
                     }
                 }
                 // The end of the input is a `:quit`, with the same last warnings.
                 None => {
-                    let _ = self.execute(":quit".into());
+                    let _ = self.execute(":quit");
                     return Ok(());
                 }
             }
@@ -101,14 +100,15 @@ impl Repl<'_> {
     }
 
     /// Runs an entry, which is in the journal before it starts.
-    fn enter(&mut self, text: String) -> Result<Ending, Error> {
-        self.reader.editor.journal().write(&text, Stage::Running);
+    fn enter(&mut self, text: &str) -> Result<Ending, Error> {
+        self.reader.editor.journal().write(text, Stage::Running);
         if let Some(trouble) = self.reader.editor.journal().take_trouble() {
             let warning = format!("this session is no longer journalled: {trouble}");
             self.console.complain(&Diagnostic::warning(warning));
         }
-        let result = self.execute(text.clone());
+        let result = self.execute(text);
         let was_stopped = result.as_ref().is_err_and(Error::is_interrupt);
+
         let (text, stage) =
             match was_stopped.then(|| self.reader.editor.session().replay_of_entry()) {
                 None => (text, Stage::Done),
@@ -116,15 +116,15 @@ impl Repl<'_> {
                 Some(None) => (text, Stage::Interrupted),
             };
         self.reader.editor.journal().write(&text, stage);
+
         result
     }
 
-    fn execute(&mut self, text: String) -> Result<Ending, Error> {
-        self.entries += 1;
+    fn execute(&mut self, text: &str) -> Result<Ending, Error> {
         let session = self.reader.editor.session();
         // A Ctrl-C that came while nothing ran must not stop this entry.
         session.interrupt_flag().store(false, Ordering::SeqCst);
-        let source = Source { name: format!("<input {}>", self.entries), text, folder: None };
+        let source = session.entry(text);
         execute(session, source, self.console, true)
     }
 
@@ -149,7 +149,7 @@ impl Repl<'_> {
                     self.console.complain(&Diagnostic::warning(warning));
                 }
                 Stage::Done => {
-                    if self.enter(text.into()).is_err_and(|error| error.is_interrupt()) {
+                    if self.enter(text).is_err_and(|error| error.is_interrupt()) {
                         return self.console.write_message(&lost.whereabouts());
                     }
                 }

@@ -5,7 +5,6 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -20,7 +19,6 @@ const LONGEST_WAIT: Duration = Duration::from_millis(100);
 const CHUNK_BYTES: usize = 16 << 10;
 
 pub struct Plain {
-    /// Standard input, without a buffer that would hide what is waiting.
     input: File,
     interrupt: Arc<AtomicBool>,
     unread: VecDeque<u8>,
@@ -30,7 +28,7 @@ pub struct Plain {
 
 impl Plain {
     pub fn new(interrupt: Arc<AtomicBool>) -> io::Result<Self> {
-        let input = io::stdin().as_fd().try_clone_to_owned()?.into();
+        let input = terminal::unbuffered_input()?;
         Ok(Self { input, interrupt, unread: VecDeque::new(), has_ended: false })
     }
 

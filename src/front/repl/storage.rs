@@ -1,9 +1,9 @@
 //! Where the prompt keeps its history and its journals.
 
 use std::env;
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+
+use crate::folders::{self, make_private};
 
 /// The history file, with its folder made. `None` when there is to be none.
 pub fn history_file() -> Option<PathBuf> {
@@ -12,7 +12,7 @@ pub fn history_file() -> Option<PathBuf> {
     if is_no_file(&path) {
         return None;
     }
-    make_private(path.parent()?)?;
+    make_private(path.parent()?).ok()?;
     Some(path)
 }
 
@@ -22,7 +22,7 @@ pub fn journal_folder() -> Option<PathBuf> {
         return None;
     }
     let folder = own_folder()?.join("journals");
-    make_private(&folder)?;
+    make_private(&folder).ok()?;
     Some(folder)
 }
 
@@ -35,10 +35,5 @@ fn is_no_file(path: &Path) -> bool {
 }
 
 fn own_folder() -> Option<PathBuf> {
-    let state = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(state.or_else(|| Some(env::home_dir()?.join(".local/state")))?.join("tallow"))
-}
-
-fn make_private(folder: &Path) -> Option<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder).ok()
+    folders::own("XDG_STATE_HOME", ".local/state")
 }

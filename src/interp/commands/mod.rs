@@ -37,7 +37,7 @@ const COMMANDS: &[(&str, &str, &str)] = &[
     ("time", "STATEMENT", "run it once, and show how long it took and what it compiled"),
     ("device", "[DEVICE]", "show where graphs run, or switch to cpu, cuda or cuda:N"),
     ("undo", "", "take back the last entry that did more than look"),
-    ("help", "[NAME]", "this overview, or the help for a function, keyword or command"),
+    ("help", "[NAME]", "an overview, or the help for a function, keyword or command"),
     ("tour", "[STOP]", "a walk through Tallow, in five minutes"),
     ("save", "FILE", "write a script that replays to this state"),
     ("replay", "KEY=VALUE", "in a saved script, bring back what the statements do not say"),

@@ -1,11 +1,11 @@
 //! Compiled kernels on disk, each named by a digest of its code and its compiler.
 
-use std::fs::{self, DirBuilder};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
-use std::{env, io, process};
+use std::{env, fs, io, process};
+
+use crate::folders;
 
 /// Past this many files, the older half goes when a device is opened.
 const MAX_FILES: usize = 20_000;
@@ -18,12 +18,11 @@ pub struct Cache {
 impl Cache {
     /// `compiler` holds all that decides the output, but for the code.
     pub fn open(compiler: String) -> io::Result<Self> {
-        let set = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-        let shared = || set("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
         let folder = env::var_os("TALLOW_KERNELS").map(PathBuf::from);
-        let folder = folder.or_else(|| Some(shared()?.join("tallow/kernels")));
+        let folder =
+            folder.or_else(|| Some(folders::own("XDG_CACHE_HOME", ".cache")?.join("kernels")));
         let folder = std::path::absolute(folder.ok_or(io::ErrorKind::NotFound)?)?;
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        folders::make_private(&folder)?;
         let cache = Self { folder, compiler };
         cache.prune()?;
         Ok(cache)

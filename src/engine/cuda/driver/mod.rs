@@ -1,6 +1,8 @@
 //! The little that differs between a GPU and its emulation. Both hold memory in candle's storage.
 
+#[cfg(any(unix, feature = "cuda"))]
 mod cache;
+#[cfg(unix)]
 mod emulator;
 mod gemm;
 #[cfg(feature = "cuda")]
@@ -66,7 +68,11 @@ pub fn is_emulated() -> bool {
 
 pub fn open(number: usize) -> Result<Box<dyn Driver>> {
     if is_emulated() {
+        #[cfg(unix)]
         return Ok(Box::new(emulator::Emulator::new()?));
+        #[cfg(not(unix))]
+        return Err(crate::diagnostic::error!("CUDA can be emulated only on Unix")
+            .help("unset TALLOW_EMULATE_CUDA"));
     }
     #[cfg(feature = "cuda")]
     return Ok(Box::new(nvidia::Nvidia::open(number)?));
