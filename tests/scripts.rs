@@ -1,5 +1,8 @@
 //! Every script that the project ships runs cleanly on both engines. Each asserts its own results.
 
+mod contract;
+mod layers;
+
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};

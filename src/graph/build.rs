@@ -10,6 +10,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::node::Node;
 use super::operands::check_operands;
+use super::rules::may_disagree;
 use super::{
     Distribution, Expr, Fact, Flow, Leaf, Named, Op, Operands, Prim, Reads, Type, Variable, infer,
 };
@@ -78,6 +79,13 @@ impl Graph {
             draw: matches!(op, Op::Draw { .. }) || any(|reads| reads.draw),
             control: matches!(op, Op::Flow(Flow::Cond | Flow::Loop(_)))
                 || any(|reads| reads.control),
+            doubt: match &op {
+                // It has the shape of what it is taken with respect to.
+                Op::Flow(Flow::Derivative) => operands[2].reads().doubt,
+                Op::Named(named) if named.body.reads().doubt => true,
+                Op::Prim(prim) if may_disagree(prim, &operands) => true,
+                _ => any(|reads| reads.doubt),
+            },
         };
         let free = free_binders(&op, &operands);
         let node = Rc::new(Node { id: self.next_serial(), op, operands: ids, ty, reads, free });
@@ -223,6 +231,17 @@ impl Graph {
             Some(length) => Ok(self.constant(Array::int(length as i64), span)),
             None => self.apply(Prim::Length { axis: axis as u8 }, smallvec![of.clone()], span),
         }
+    }
+
+    /// The lengths of all axes. If no other would, the first still holds `of`, known or not, so
+    /// that a mismatch under it is found at the call.
+    pub fn checked_lengths(&self, of: &Expr, span: &Span) -> Result<Vec<Expr>> {
+        let must_hold = of.reads().doubt && of.ty().shape().is_some();
+        let length = |axis| match axis {
+            0 if must_hold => self.apply(Prim::Length { axis: 0 }, smallvec![of.clone()], span),
+            _ => self.length(of, axis, span),
+        };
+        (0..of.ty().rank()).map(length).collect()
     }
 
     /// An existing operation, other than a parameter, on other operands of the same dtypes and ranks.

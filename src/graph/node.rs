@@ -160,6 +160,8 @@ pub struct Reads {
     pub draw: bool,
     /// A loop or a branch.
     pub control: bool,
+    /// An operation whose operands' lengths may turn out not to agree.
+    pub doubt: bool,
 }
 
 /// An interned operation. It names its operands by number: the expressions keep them alive.

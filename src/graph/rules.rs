@@ -5,7 +5,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::indexing::index_dims;
 use super::types::MAX_RANK;
-use super::{Dim, Dims, Prim, Reduce, Type, Write, shape_text};
+use super::{Dim, Dims, Expr, Prim, Reduce, Type, Write, shape_text};
 use crate::array::DType;
 use crate::diagnostic::{Result, bail, error};
 
@@ -114,6 +114,35 @@ pub fn infer(prim: &Prim, operands: &[Fact]) -> Result<Type> {
     };
     check_size(&dims)?;
     Ok(Type { dtype, dims })
+}
+
+/// Whether lengths that must agree have passed the rule only because one of them is unknown.
+pub(super) fn may_disagree(prim: &Prim, operands: &[Expr]) -> bool {
+    let clash = |a: &[Dim], b: &[Dim]| {
+        let mut pairs = a.iter().rev().zip(b.iter().rev());
+        pairs.any(|(a, b)| !a.proves(b) && *a != Dim::Known(1) && *b != Dim::Known(1))
+    };
+    let dims = |at: usize| &operands[at].ty().dims[..];
+    let any_pair = |differ: &dyn Fn(&[Dim], &[Dim]) -> bool| {
+        (1..operands.len()).any(|b| [0, b - 1].iter().any(|&a| differ(dims(a), dims(b))))
+    };
+    match prim {
+        Prim::Binary(_) | Prim::Scale | Prim::Where => any_pair(&clash),
+        Prim::MatMul => {
+            let (left, right) = (dims(0), dims(1));
+            let batch = |dims: &[Dim]| dims.len().saturating_sub(2);
+            !left[left.len() - 1].proves(&right[batch(right)])
+                || clash(&left[..batch(left)], &right[..batch(right)])
+        }
+        Prim::Concatenate { axis } => any_pair(&|a, b| {
+            a.iter().zip(b).enumerate().any(|(at, (a, b))| at != *axis as usize && !a.proves(b))
+        }),
+        Prim::Reshape | Prim::Broadcast | Prim::CheckLength { .. } => {
+            operands[0].ty().shape().is_none()
+                && operands[1..].iter().all(|size| size.fact().int.is_some_and(|int| int >= 0))
+        }
+        _ => false,
+    }
 }
 
 pub fn check_rank(rank: usize) -> Result<()> {

@@ -267,10 +267,23 @@ impl ItemTarget {
                 Suffix::Call(_) => unreachable!("calls are part of the container"),
             });
         }
+        // As in Python, `xs[0] += g()` reads the item before `g` can change it.
+        let (mut keys, mut read) = (&keys[..], None);
+        while let (Some(_), [(key, is_attribute), rest @ ..]) = (operator, keys)
+            && (matches!(container, Value::Dict(_))
+                || container.sequence().is_some() && !is_attribute)
+        {
+            let item = self.at.run(interp, |interp| interp.item(&container, key))?;
+            if rest.is_empty() || !matches!(item, Value::List(_) | Value::Dict(_)) {
+                read = Some(item);
+                break;
+            }
+            (container, keys) = (item, rest);
+        }
         let value = value(interp, frame)?;
         self.at.run(interp, |interp| {
             if !matches!(container, Value::Tensor(_)) {
-                interp.change_item(&mut container, &keys, operator, &value, &self.span)?;
+                interp.change_item(&mut container, keys, read, operator, &value, &self.span)?;
                 return if self.at.is_users() { interp.count_change() } else { Ok(()) };
             }
             let Some(root) = &self.root else {
@@ -284,7 +297,7 @@ impl ItemTarget {
                 interp.refuse_variable(&container, &self.span, operator)?;
             }
             interp.vacate(frame, root.slot);
-            let done = interp.change_item(&mut container, &keys, operator, &value, &self.span);
+            let done = interp.change_item(&mut container, keys, None, operator, &value, &self.span);
             root.put_back(interp, frame, container, done)
         })
     }
@@ -310,10 +323,12 @@ impl Interp {
     }
 
     /// Changes the item that `keys` lead to. Each key says whether it was written as an attribute.
+    /// `read` is the first key's item, if that has been read already.
     fn change_item(
         &mut self,
         container: &mut Value,
         keys: &[(Value, bool)],
+        read: Option<Value>,
         operator: Option<Operator>,
         value: &Value,
         span: &Span,
@@ -347,16 +362,16 @@ impl Interp {
             }
             return self.write(tensor, Some(key), operator.and_then(elementwise), value, evaluate);
         }
-        let mut item = if rest.is_empty() && operator.is_none() {
-            Value::None
-        } else {
-            self.item(container, key)?
+        let mut item = match read {
+            Some(item) => item,
+            None if rest.is_empty() && operator.is_none() => Value::None,
+            None => self.item(container, key)?,
         };
         if rest.is_empty() && operator.is_some() && self.building.is_empty() {
             self.refuse_variable(&item, span, operator)?;
         }
         let is_shared = !rest.is_empty() && matches!(item, Value::List(_) | Value::Dict(_));
-        deeper(|| self.change_item(&mut item, rest, operator, value, span))?;
+        deeper(|| self.change_item(&mut item, rest, None, operator, value, span))?;
         match container {
             _ if is_shared => Ok(()),
             Value::Tensor(tensor) => self.write(tensor, Some(key), None, &item, evaluate),

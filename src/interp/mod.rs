@@ -120,7 +120,7 @@ impl Interp {
             identity: Rc::default(),
             script: script::State::default(),
         };
-        interp.load_prelude()?;
+        interp.load_prelude();
         Ok(interp)
     }
 

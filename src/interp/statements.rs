@@ -275,6 +275,25 @@ impl Compiler<'_> {
                 parameter.default.as_ref().map(|default| self.term(default)).transpose()
             })
             .collect::<Result<Vec<_>>>()?;
+        let (routine, extra) = self.compiled(definition, inside)?;
+        let make: MakeClosure = Box::new(move |interp, frame| {
+            let defaults = defaults
+                .iter()
+                .map(|default| default.as_ref().map(|default| default(interp, frame)).transpose())
+                .collect::<Result<_>>()?;
+            let captured =
+                routine.captures.iter().map(|&(theirs, _)| frame[theirs].capture()).collect();
+            Ok(Closure { routine: routine.clone(), defaults, captured })
+        });
+        Ok((make, extra))
+    }
+
+    /// As `routine`, without the defaults.
+    pub fn compiled<T>(
+        &mut self,
+        definition: &Rc<Definition>,
+        inside: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<(Rc<Routine>, T)> {
         self.scopes.push(Scope::default());
         for parameter in &definition.parameters {
             self.declare(&parameter.name.text);
@@ -302,16 +321,7 @@ impl Compiler<'_> {
             locals,
             captures,
         });
-        let make: MakeClosure = Box::new(move |interp, frame| {
-            let defaults = defaults
-                .iter()
-                .map(|default| default.as_ref().map(|default| default(interp, frame)).transpose())
-                .collect::<Result<_>>()?;
-            let captured =
-                routine.captures.iter().map(|&(theirs, _)| frame[theirs].capture()).collect();
-            Ok(Closure { routine: routine.clone(), defaults, captured })
-        });
-        Ok((make, extra))
+        Ok((routine, extra))
     }
 }
 

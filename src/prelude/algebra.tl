@@ -30,6 +30,49 @@ def outer(a, b) {
   return reshape(a, -1)[:, None] * reshape(b, -1)
 }
 
+# The sum of products over the last axis of `a` and the last of `b`.
+# >>> inner([[1, 2], [3, 4]], [1, 10])
+# [21, 43]
+# @node
+def inner(a, b) {
+  a, b = _alike([a, b])
+  return a * b if a.ndim == 0 or b.ndim == 0 else tensordot(a, b, (-1, -1))
+}
+
+# The cross product of vectors of length 3, which lie along the last axis.
+# >>> cross([1, 0, 0], [0, 1, 0])
+# [0, 0, 1]
+# @node
+def cross(a, b) {
+  a, b = [_same_length(x, -1, 3) for x in _alike([a, b])]
+  return roll(a, -1, -1) * roll(b, 1, -1) - roll(a, 1, -1) * roll(b, -1, -1)
+}
+
+# The Kronecker product: `a` with each element replaced by `b` times it.
+# >>> kron([1, 10], [1, 2, 3])
+# [ 1,  2,  3, 10, 20, 30]
+# @node
+def kron(a, b) {
+  a, b = _alike([a, b])
+  a, b = _with_rank(a, b.ndim), _with_rank(b, a.ndim)
+  blocks = a[(_whole(), None) * a.ndim] * b[(None, _whole()) * a.ndim]
+  return reshape(blocks, [m * n for m, n in zip(a.shape, b.shape)])
+}
+
+# A square matrix multiplied by itself `n` times; for a negative `n`, its inverse.
+# >>> matrix_power([[1, 1], [1, 0]], 10)[0]
+# [89, 55]
+def matrix_power(a, n) {
+  a, n = asarray(a), int(_integer(n, "the power"))
+  assert a.ndim >= 2, f"`matrix_power` needs a matrix or a batch of them, not an array of rank {a.ndim}"
+  a = _same_length(a, -1, a.shape[-2])
+  if n == 0 { return broadcast_to(eye(a.shape[-1], dtype=a.dtype), a.shape) }
+  if n < 0 { a, n = inv(a), -n }
+  if n == 1 { return a }
+  half = matrix_power(a @ a, n // 2)
+  return half @ a if n % 2 else half
+}
+
 # The sum of a diagonal, which is chosen as for `diagonal`.
 # >>> trace([[1, 2], [3, 4]])
 # 5
@@ -102,9 +145,10 @@ def eigvalsh(a, UPLO="L") = _decompose("eigvalsh", _lower(a, UPLO, "eigvalsh"))
 
 # The factors `u, s, vh` of `a = u @ diag(s) @ vh`, with the singular values `s` descending. `u` and
 # `vh` are square with `full_matrices`. Without `compute_uv` it gives `s` alone, which has a gradient.
+# `hermitian` is a hint, which makes no difference.
 # >>> svd([[0, 2], [3, 0], [0, 0]], compute_uv=False)
 # [3., 2.]
-def svd(a, full_matrices=True, compute_uv=True) {
+def svd(a, full_matrices=True, compute_uv=True, hermitian=False) {
   if not compute_uv { return _decompose("svdvals", a, "svd") }
   a = asarray(a)
   stacked = _decompose("full_svd" if full_matrices else "svd", a, "svd")
@@ -157,15 +201,26 @@ def lstsq(a, b, rcond=None) {
 }
 
 # The pseudo-inverse of a matrix, or of each in a batch. Singular values up to `rcond` times the
-# largest count as zero.
+# largest count as zero; `rtol` is its newer name. `hermitian` is a hint, which makes no difference.
 # >>> pinv([[2, 0], [0, 0]])
 # [[0.5, 0. ],
 #  [0. , 0. ]]
-def pinv(a, rcond=1e-15) {
+def pinv(a, rcond=1e-15, hermitian=False, *, rtol=None) {
+  if rtol is not None { rcond = rtol }
   a = _float(asarray(a))
   wide = _matrices(a, "pinv")
   cutoffs = broadcast_to(array(rcond, f64), a.shape[:-2])[..., None, None]
   return cast(_linalg("pinv", wide, cutoffs), a.dtype)
+}
+
+# The number of singular values above `tol`, which is by default their rounding error.
+# >>> matrix_rank([[1, 2], [2, 4]])
+# 1
+def matrix_rank(A, tol=None) {
+  a = _with_rank(asarray(A), 2)
+  s = svd(a, compute_uv=False)
+  if tol is None { tol = s[..., :1] * maximum(*a.shape[-2:]) * finfo(s.dtype).eps }
+  return sum(s > tol, -1)
 }
 
 # The largest magnitude among the eigenvalues of a square matrix, complex ones included.

@@ -11,6 +11,26 @@ def cast(x, dtype) = native
 # [0., 1., 2.]
 def astype(x, dtype) = cast(x, dtype)
 
+# A dict of a float dtype's limits: `eps`, the gap above 1; `tiny`, the least positive number with all
+# its digits; and `min` and `max`.
+# >>> finfo(f16).max
+# 65504.0
+def finfo(dtype) {
+  digits, top = [(10, 15), (7, 127), (23, 127), (52, 1023)][[f16, bf16, f32, f64].index(_float_only(dtype, "`finfo`"))]
+  most = (2 - 2.0 ** -digits) * 2.0 ** top
+  return dict(eps=2.0 ** -digits, tiny=2.0 ** (1 - top), min=-most, max=most)
+}
+
+# A dict of an integer dtype's limits, `min` and `max`.
+# >>> iinfo(u8).max
+# 255
+def iinfo(dtype) {
+  dtype = _dtype(dtype)
+  assert dtype.kind in "iu", f"the dtype of `iinfo` must be an integer, not {dtype}"
+  least = 0 if dtype == u8 else -1 << 8 * dtype.itemsize - 1
+  return dict(min=least, max=255 if dtype == u8 else ~least)
+}
+
 # An expression with a fixed value, so that operations on it build a graph.
 # >>> c = constant([1, 2], dtype=f32)
 # >>> "tanh" in dump(tanh(c))
@@ -104,6 +124,13 @@ def _is_sequence(x) = native
 
 def _is_weak(x) = native
 
+# Whether this is a scalar value.
+def _is_number(x) = native
+
+def _is_text(x) = native
+
+def _is_dict(x) = native
+
 # Whether it is the unknown length of an axis.
 def _is_length(x) = native
 
@@ -162,7 +189,7 @@ def _count(x, what) {
 def _integers(x, what) {
   is_empty_list = _is_sequence(x) and len(x) == 0
   x = asarray(x)
-  assert x.dtype.kind != "f" or is_empty_list, f"{what} must be integers, not floats"
+  assert x.dtype.kind != "f" or is_empty_list, f"{what} must be integers, not floats: `cast(x, i64)` converts them"
   return cast(x, i64)
 }
 

@@ -20,11 +20,6 @@ def sign(x) = native
 # [4, 9]
 def square(x) = native
 
-# The opposite of each boolean, or each integer with all its bits flipped: `~x`.
-# >>> invert([True, False])
-# [False,  True]
-def invert(x) = native
-
 # The square root of each element; NaN below zero.
 # >>> sqrt([4, 2])
 # [2.        , 1.41421356]
@@ -185,66 +180,6 @@ def minimum(x1, x2) = native
 # [0.78539816, 2.35619449]
 def arctan2(x1, x2) = native
 
-# `x1 & x2`, of booleans or of the bits of integers.
-# >>> bitwise_and([12, 5], 6)
-# [4, 4]
-def bitwise_and(x1, x2) = native
-
-# `x1 | x2`, of booleans or of the bits of integers.
-# >>> bitwise_or([12, 5], 6)
-# [14,  7]
-def bitwise_or(x1, x2) = native
-
-# `x1 ^ x2`, of booleans or of the bits of integers.
-# >>> bitwise_xor([12, 5], 6)
-# [10,  3]
-def bitwise_xor(x1, x2) = native
-
-# `x1 << x2`: the bits of each integer, moved up.
-# >>> left_shift(1, [1, 4])
-# [ 2, 16]
-def left_shift(x1, x2) = native
-
-# `x1 >> x2`: the bits of each integer, moved down. The sign is kept.
-# >>> right_shift([16, -16], 2)
-# [ 4, -4]
-def right_shift(x1, x2) = native
-
-# `x1 == x2`, element by element. NaN equals nothing.
-# >>> equal([1, 2, 3], 2)
-# [False,  True, False]
-def equal(x1, x2) = native
-
-# `x1 != x2`, element by element.
-# >>> not_equal([1, 2, 3], 2)
-# [ True, False,  True]
-def not_equal(x1, x2) = native
-
-# `x1 < x2`, element by element.
-# >>> less([1, 2, 3], 2)
-# [ True, False, False]
-def less(x1, x2) = native
-
-# `x1 <= x2`, element by element.
-# >>> less_equal([1, 2, 3], 2)
-# [ True,  True, False]
-def less_equal(x1, x2) = native
-
-# `x1 > x2`, element by element.
-# >>> greater([1, 2, 3], 2)
-# [False, False,  True]
-def greater(x1, x2) = native
-
-# `x1 >= x2`, element by element.
-# >>> greater_equal([1, 2, 3], 2)
-# [False,  True,  True]
-def greater_equal(x1, x2) = native
-
-# Elements of `x` where the condition holds, and of `y` elsewhere. All three broadcast.
-# >>> where([True, False], [1, 2], 0)
-# [1, 0]
-def where(condition, x=None, y=None) = native
-
 # Each element rounded to `decimals` places, halves to even. Negative places are tens, hundreds
 # and so on. The dtype is kept.
 # >>> round([0.125, 2.5, 1.005], 2)
@@ -284,8 +219,8 @@ def clip(a, a_min=None, a_max=None, *, min=None, max=None) {
   low = min if a_min is None else a_min
   high = max if a_max is None else a_max
   a = _operand(a)
-  if low is not None { a = maximum(a, low) }
-  return a if high is None else minimum(a, high)
+  if not _is_idle_bound(a, low, -1) { a = maximum(a, low) }
+  return a if _is_idle_bound(a, high, 1) else minimum(a, high)
 }
 
 # `log(exp(x1) + exp(x2))`, without overflow.
@@ -301,59 +236,44 @@ def logaddexp(x1, x2) {
   return where(abs(high) == inf, maximum(high, low), total)
 }
 
-# Whether each element is NaN.
-# >>> isnan([1, nan, inf])
-# [False,  True, False]
+# Each element without its fraction.
+# >>> trunc([-1.5, 1.5])
+# [-1.,  1.]
 # @node
-def isnan(x) = not_equal(x, x)
+def trunc(x) = where(less(x, 0), ceil(x), floor(x))
 
-# Whether each element is infinite, of either sign.
-# >>> isinf([1, nan, -inf])
-# [False, False,  True]
+# 2 to the power of each element.
+# >>> exp2([0, 3])
+# [1., 8.]
 # @node
-def isinf(x) = abs(_float(x)) == inf
+def exp2(x) = 2 ** _float(x)
 
-# Whether each element is neither infinite nor NaN.
-# >>> isfinite([1, nan, inf])
-# [ True, False, False]
+# `sqrt(x1 ** 2 + x2 ** 2)`, without overflow.
+# >>> hypot(3, [4, inf])
+# [ 5., inf]
 # @node
-def isfinite(x) = abs(_float(x)) < inf
-
-# Whether each element of `a` is within `atol + rtol * abs(b)` of that of `b`.
-# >>> isclose([1, 1.1], 1.000001)
-# [ True, False]
-# @node
-def isclose(a, b, rtol=1e-5, atol=1e-8, equal_nan=False) {
-  a, b = _operand(a), _float(b)
-  close = ((abs(a - b) <= rtol * abs(b) + atol) & (abs(b) < inf)) | (a == b)
-  return close | ((a != a) & (b != b)) if equal_nan else close
+def hypot(x1, x2) {
+  dtype = _result_type(x1, x2)
+  x1, x2 = [abs(_operand(x) * 1.0 if _is_weak(x) else cast(x, dtype if dtype.kind == "f" else _floatx())) for x in (x1, x2)]
+  high, low = where(x1 > x2, x1, x2), where(x1 > x2, x2, x1)
+  size = _narrow(_widen(high) * sqrt(1 + square(_widen(low) / _widen(high))), high)
+  return where((x1 == inf) | (x2 == inf), inf, where((x1 == 0) & (x2 == 0), 0, size))
 }
 
-# Whether both of each pair of elements are nonzero.
-# >>> logical_and([2, 2, 0], [1, 0, 0])
-# [ True, False, False]
-# @node
-def logical_and(x1, x2) = _truth(x1) & _truth(x2)
+# Each angle in radians, given it in degrees.
+# >>> deg2rad(180) == pi
+# True
+def deg2rad(x) = _float(x) * (pi / 180)
 
-# Whether at least one of each pair of elements is nonzero.
-# >>> logical_or([2, 2, 0], [1, 0, 0])
-# [ True,  True, False]
-# @node
-def logical_or(x1, x2) = _truth(x1) | _truth(x2)
+# Each angle in degrees, given it in radians.
+# >>> rad2deg([pi, pi / 2])
+# [180.,  90.]
+def rad2deg(x) = _float(x) * (180 / pi)
 
-# Whether exactly one of each pair of elements is nonzero.
-# >>> logical_xor([2, 2, 0], [1, 0, 0])
-# [False,  True, False]
-# @node
-def logical_xor(x1, x2) = _truth(x1) ^ _truth(x2)
-
-# Whether each element is zero.
-# >>> logical_not([2, 0])
-# [False,  True]
-# @node
-def logical_not(x) = invert(_truth(x))
-
-def _truth(x) {
-  x = _operand(x)
-  return x if x.dtype.kind == "b" else x != 0
+# Whether a bound is absent, or is a plain integer beyond that side of what the array's dtype holds.
+def _is_idle_bound(a, bound, side) {
+  if bound is None { return True }
+  if a.dtype not in (u8, i32) or _is_expression(bound) or not _is_scalar(bound) { return False }
+  if not _is_weak(bound) or _operand(bound).dtype != i64 { return False }
+    return bound < iinfo(a.dtype).min if side < 0 else bound > iinfo(a.dtype).max
 }

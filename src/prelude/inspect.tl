@@ -36,11 +36,17 @@ def variable(g, name) = native
 
 # The nodes in which two graphs differ, as lines of their dumps: `-` for `a` and `+` for `b`. It is
 # blind to names, and is the empty string for graphs of the same structure.
+# Of one array it is NumPy's: each element less the one before it along `axis`, taken `n` times.
 # >>> input x: f64[n]
 # >>> diff(sum(tanh(x) + 1), sum(relu(x) + 1))
 # - %1 = tanh(%0) : f64[n]
 # + %1 = relu(%0) : f64[n]
-def diff(a, b, names=False) = native
+# >>> diff([1, 4, 9, 16])
+# [3, 5, 7]
+def diff(a, b=None, *, names=False, n=1, axis=-1) {
+  if b is None { return _differences(a, n, axis) }
+  return _differences(a, b, axis) if _is_number(b) else _diff(a, b, names)
+}
 
 # A report of the rewrites that compiling makes in a graph, and of why each call of a `fn` that
 # compiled had to.
@@ -135,3 +141,5 @@ def builtin(name) = native
 # >>> primitive("scale", [0.0, 2.0], [inf, 3.0])
 # [0., 6.]
 def primitive(name, *operands) = native
+
+def _diff(a, b, names) = native

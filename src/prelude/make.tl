@@ -1,17 +1,16 @@
 # Making arrays
 
-# An array of the numbers in a list, nested or not. Arrays in the list are stacked.
+# An array of the numbers in a list, nested or not. Arrays in the list are stacked. It has at least
+# `ndmin` axes. Arrays never change, so `copy` makes no difference.
 # >>> array([[1, 2], [3, 4]], dtype=f32)
 # [[1., 2.],
 #  [3., 4.]]
-def array(x, dtype=None) = native
+def array(x, dtype=None, *, copy=True, ndmin=0) = native
 
 # Its argument as an array. An array or a variable of the right dtype is returned as it is.
 # >>> asarray([1, 2]) * 2
 # [2, 4]
-def asarray(a, dtype=None) {
-  a = _operand(a)
-  if _is_weak(a) { return array(a, dtype) }
+def asarray(a, dtype=None) = native
   return a if dtype is None else cast(a, dtype)
 }
 
@@ -47,7 +46,9 @@ def ones(shape, dtype=None) = full(shape, 1, _or_floatx(dtype))
 def full_like(a, fill_value, dtype=None, *, shape=None) {
   a = asarray(a)
   fill = _follow(array(fill_value, a.dtype if dtype is None else dtype), a)
-  return full(a.shape if shape is None else shape, fill, fill.dtype)
+  checked = _checked_shape(a) if shape is None else None
+  if checked is None { return full(a.shape if shape is None else shape, fill, fill.dtype) }
+  return full(checked, fill, fill.dtype) if a.ndim > 0 else full_like(a[None], fill, fill.dtype)[0]
 }
 
 # Zeros with the shape and dtype of `a`, unless others are given.
@@ -65,8 +66,9 @@ def ones_like(a, dtype=None, *, shape=None) = full_like(a, 1, dtype, shape=shape
 # [0, 1, 2, 3]
 # >>> arange(1, 0, -0.25)
 # [1.  , 0.75, 0.5 , 0.25]
-def arange(start, stop=None, step=1, dtype=None) {
-  if stop is None { start, stop = 0, start }
+def arange(start=None, stop=None, step=1, dtype=None) {
+  assert start is not None or stop is not None, "`arange` needs a stop"
+  if stop is None { start, stop = 0, start } elif start is None { start = 0 }
   start, stop, step = [_scalar(x, "each argument of `arange`") for x in (start, stop, step)]
   step = _require(step, step != 0, "the step of `arange` cannot be zero")
   if _result_type(start, stop, step).kind == "f" {
@@ -108,6 +110,28 @@ def linspace(start, stop, num=50, endpoint=True, retstep=False, dtype=None, axis
   return (items, cast(where(gaps > 0, step, nan), natural)) if retstep else items
 }
 
+# `base` to the power of each number that `linspace` gives.
+# >>> logspace(-2, 0, 3)
+# [0.01, 0.1 , 1.  ]
+def logspace(start, stop, num=50, endpoint=True, base=10.0, dtype=None) {
+  if dtype is None { dtype = _float_type(_operand(start), _operand(stop)) }
+  return cast(power(_scalar(base, "`base`"), linspace(start, stop, num, endpoint, dtype=f64)), dtype)
+}
+
+# The coordinates of each point of a grid, given a vector of them for each axis. The first vector runs
+# along the columns and the second along the rows, or with `indexing="ij"` each along its own axis.
+# >>> x, y = meshgrid([1, 2, 3], [10, 20])
+# >>> x + y
+# [[11, 12, 13],
+#  [21, 22, 23]]
+def meshgrid(*xi, indexing="xy") {
+  assert indexing in ("xy", "ij"), f"`indexing` is 'xy' or 'ij', not {indexing!r}"
+  vectors, axes = [ravel(x) for x in xi], list(range(len(xi)))
+  if indexing == "xy" { axes = axes[:2][::-1] + axes[2:] }
+  shape = [len(vectors[k]) for k in axes]
+  return tuple([broadcast_to(_along(vector, k, len(xi)), shape) for vector, k in zip(vectors, axes)])
+}
+
 # A matrix of zeros with ones on diagonal `k`; positive diagonals are above the main one.
 # >>> eye(2, 3, k=1)
 # [[0., 1., 0.],
@@ -126,3 +150,6 @@ def identity(n, dtype=None) = eye(n, dtype=dtype)
 
 # The `i64` numbers below `n`, which may be an expression.
 def _iota(n) = native
+
+# The known shape of an expression that may hide a mismatch, as lengths that check for it; or else `None`.
+def _checked_shape(a) = native

@@ -2,9 +2,11 @@
 //!
 //! A function's comment is its help, and its `>>>` examples are tests. `= native` declares one
 //! that is written in Rust, a line `@node` keeps one as a single node in graphs, and a name that
-//! starts with `_` is private.
+//! starts with `_` is private. A file holds only `def`s, whose defaults are literals.
 
 pub mod operators;
+
+use std::ops::Range;
 
 macro_rules! files {
     ($($group:literal),*) => { &[$(($group, include_str!(concat!($group, ".tl")))),*] };
@@ -14,10 +16,14 @@ macro_rules! files {
 pub const FILES: &[(&str, &str)] = files!(
     "make",
     "elementwise",
+    "logic",
     "reduce",
+    "statistics",
     "shape",
+    "picking",
     "algebra",
     "einsum",
+    "curves",
     "python",
     "basics",
     "networks",
@@ -29,3 +35,12 @@ pub const FILES: &[(&str, &str)] = files!(
     "show",
     "inspect"
 );
+
+/// The name of each function in a file, and where it stands: from its `def` up to the next one's.
+pub fn definitions(file: &str) -> impl Iterator<Item = (&str, Range<usize>)> {
+    let mut starts = file.match_indices("\ndef ").map(|(at, _)| at + 1).peekable();
+    std::iter::from_fn(move || {
+        let range = starts.next()?..starts.peek().copied().unwrap_or(file.len());
+        Some((file[range.start + "def ".len()..].split_once('(')?.0, range))
+    })
+}

@@ -29,7 +29,7 @@ def softmax(x, axis=-1) {
   x = _float(asarray(x))
   assert x.ndim > 0, "`softmax` needs an axis to work along, and this is a scalar"
   wide = _widen(x)
-  weights = exp(wide - stop_gradient(max(wide, axis, keepdims=True)))
+  weights = exp(wide - _peak(wide, axis))
   return _narrow(weights / sum(weights, axis, keepdims=True), x)
 }
 
@@ -41,7 +41,7 @@ def log_softmax(x, axis=-1) {
   x = _float(asarray(x))
   assert x.ndim > 0, "`log_softmax` needs an axis to work along, and this is a scalar"
   wide = _widen(x)
-  shifted = wide - stop_gradient(max(wide, axis, keepdims=True))
+  shifted = wide - _peak(wide, axis)
   return _narrow(shifted - log(sum(exp(shifted), axis, keepdims=True)), x)
 }
 
@@ -89,6 +89,18 @@ def gelu(x, approximate="none") {
   # Far out the chance is exactly 0 or 1, and the product would have infinity times zero in it.
   return _narrow(where(abs(z) > 40, maximum(z, 0), 0.5 * z * (1 + centred)), x)
 }
+
+# Each element, times `negative_slope` where it is negative.
+# >>> leaky_relu([-2, 3], 0.1)
+# [-0.2,  3. ]
+# @node
+def leaky_relu(x, negative_slope=0.01) = where(greater(x, 0), x, _float(x) * negative_slope)
+
+# Each element times its `sigmoid`, which is also called swish.
+# >>> silu([-1, 0, 1])
+# [-0.26894142,  0.        ,  0.73105858]
+# @node
+def silu(x) = where(equal(x, -inf), 0, _float(x) * sigmoid(x))
 
 # The error function: the area under `2 / sqrt(pi) * exp(-t ** 2)` from 0 to each element.
 # >>> erf([0, 1, inf])
@@ -194,7 +206,7 @@ def conv2d(x, w, stride=1, padding=0, dilation=1, groups=1) {
 def max_pool2d(x, size, stride=None, padding=0) {
   x = asarray(x)
   _check_images(x, "max_pool2d")
-  lowest = -inf if x.dtype.kind == "f" else -(1 << (8 * x.dtype.itemsize - 1)) if x.dtype.kind == "i" else 0
+  lowest = -inf if x.dtype.kind == "f" else 0 if x.dtype == bool else iinfo(x.dtype).min
   return max(_pools(x, size, stride, padding, lowest), (0, 1))
 }
 
@@ -208,6 +220,9 @@ def avg_pool2d(x, size, stride=None, padding=0) {
   _check_images(x, "avg_pool2d")
   return mean(_pools(x, size, stride, padding, 0), (0, 1))
 }
+
+# The largest along axes, which are kept, or 0 of nothing. It has no derivative.
+def _peak(x, axis) = native
 
 # Whether each of `n` classes, along a new last axis, is the label.
 def _is_label(labels, n) {
@@ -258,8 +273,6 @@ def _at_least(n, least, what) {
   n = _integer(n, what)
   return _require(n, n >= least, f"{what} must be at least {least}")
 }
-
-def _is_text(x) = not _is_expression(x) and repr(x)[0] in "'\""
 
 # A length as a message can give it.
 def _spelled(n) = "?" if _is_expression(n) else str(n)

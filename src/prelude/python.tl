@@ -1,9 +1,10 @@
 # From Python
 
-# Writes its arguments, with `sep` between them and `end` after them.
+# Writes its arguments, with `sep` between them and `end` after them. Output is never held for
+# long, so `flush` makes no difference.
 # >>> print("loss", 0.25, arange(3))
 # loss 0.25 [0 1 2]
-def print(*values, sep=" ", end="\n") = native
+def print(*values, sep=" ", end="\n", flush=False) = native
 
 # The number of items in a list, tuple, string or dict, or the length of an array's first axis.
 # >>> len(zeros((4, 2)))

@@ -1,41 +1,42 @@
 # Reducing, sorting and counting
 
 # The total of all elements, or along an axis or a tuple of axes. Booleans and integers give `i64`.
-# `keepdims` leaves each reduced axis in place, with length 1.
+# `keepdims` leaves each reduced axis in place, with length 1. The total starts from `initial`, and
+# takes only the elements at which `where` holds.
 # >>> sum([[1, 2], [3, 4]], axis=0)
 # [4, 6]
-def sum(a, axis=None, dtype=None, keepdims=False) = native
+def sum(a, axis=None, dtype=None, keepdims=False, initial=None, where=None) = native
 
 # The product of all elements, or along axes. Booleans and integers give `i64`.
 # >>> prod([[1, 2], [3, 4]], axis=1)
 # [ 2, 12]
-def prod(a, axis=None, dtype=None, keepdims=False) = native
+def prod(a, axis=None, dtype=None, keepdims=False, initial=None, where=None) = native
 
 # The largest element, of all or along axes; NaN if there is one. Given several scalars, it is the
-# largest of them.
+# largest of them. With `key`, or of strings, it is Python's. `default` is the answer for no items.
 # >>> max([[1, 5], [3, 4]], axis=1)
 # [5, 4]
 # >>> max(2, 7)
 # 7
-def max(a, axis=None, *more, keepdims=False) = native
+def max(a, axis=None, *more, keepdims=False, initial=None, where=None, key=None, default=...) = native
 
 # The smallest element, of all or along axes; NaN if there is one. Given several scalars, it is the
-# smallest of them.
+# smallest of them. The rest is as for `max`.
 # >>> min([[1, 5], [3, 4]], axis=1)
 # [1, 3]
 # >>> min(2, 7)
 # 2
-def min(a, axis=None, *more, keepdims=False) = native
+def min(a, axis=None, *more, keepdims=False, initial=None, where=None, key=None, default=...) = native
 
 # Whether some element is nonzero, of all or along axes.
 # >>> any([[0, 0], [0, 3]], axis=1)
 # [False,  True]
-def any(a, axis=None, keepdims=False) = native
+def any(a, axis=None, keepdims=False, *, where=None) = native
 
 # Whether every element is nonzero, of all or along axes.
 # >>> all([[1, 2], [0, 3]], axis=1)
 # [ True, False]
-def all(a, axis=None, keepdims=False) = native
+def all(a, axis=None, keepdims=False, *, where=None) = native
 
 # The index of the first largest element, in the flattened array or along an axis. NaN is largest.
 # >>> argmax([3, 9, 9, 1])
@@ -71,9 +72,9 @@ def argsort(a, axis=-1, kind=None, *, stable=None) = native
 # >>> mean([[1, 2], [3, 5]], axis=0)
 # [2. , 3.5]
 # @node
-def mean(a, axis=None, dtype=None, keepdims=False) {
+def mean(a, axis=None, dtype=None, keepdims=False, *, where=None) {
   a = asarray(a, dtype)
-  average = sum(_widen(_float(a)), axis, keepdims=keepdims) / _size_along(a, axis)
+  average = sum(_widen(_float(a)), axis, None, keepdims, None, where) / _count_along(a, axis, keepdims, where)
   return _narrow(average, a) if dtype is None else cast(average, dtype)
 }
 
@@ -81,18 +82,18 @@ def mean(a, axis=None, dtype=None, keepdims=False) {
 # >>> var([1, 2, 3, 4])
 # 1.25
 # @node
-def var(a, axis=None, dtype=None, ddof=0, keepdims=False) {
+def var(a, axis=None, dtype=None, ddof=0, keepdims=False, *, where=None) {
   a = _float(asarray(a, None if dtype is None else _float_only(dtype, "a variance")))
-  return _narrow(_variance(_widen(a), axis, ddof, keepdims), a)
+  return _narrow(_variance(_widen(a), axis, ddof, keepdims, where), a)
 }
 
 # The standard deviation: the square root of `var`. `ddof=1` gives that of a sample.
 # >>> std([[1, 3], [2, 8]], axis=1)
 # [1., 3.]
 # @node
-def std(a, axis=None, dtype=None, ddof=0, keepdims=False) {
+def std(a, axis=None, dtype=None, ddof=0, keepdims=False, *, where=None) {
   a = _float(asarray(a, None if dtype is None else _float_only(dtype, "a standard deviation")))
-  return _narrow(sqrt(_variance(_widen(a), axis, ddof, keepdims)), a)
+  return _narrow(sqrt(_variance(_widen(a), axis, ddof, keepdims, where)), a)
 }
 
 # How many elements are nonzero, of all or along axes.
@@ -103,11 +104,18 @@ def count_nonzero(a, axis=None, keepdims=False) = sum(_truth(a), axis, keepdims=
 
 # The different elements, sorted; all NaNs count as one. On request the result is a tuple that also
 # has where each first occurs, the indices that rebuild `ar` from them, and how often each occurs.
+# With an axis, it is the different slices along that, such as rows.
 # >>> items, counts = unique([5, 1, 5, 2], return_counts=True)
 # >>> print(items, counts)
 # [1 2 5] [1 1 2]
-def unique(ar, return_index=False, return_inverse=False, return_counts=False) {
+def unique(ar, return_index=False, return_inverse=False, return_counts=False, axis=None) {
   ar = asarray(ar)
+  if axis is not None {
+    axis = _axis(axis, ar.ndim)
+    _, first, inverse, counts = unique(_row_ranks(moveaxis(ar, axis, 0)), True, True, True)
+    extras = [x for x, wanted in zip((first, inverse, counts), (return_index, return_inverse, return_counts)) if wanted]
+    return (take(ar, first, axis), *extras) if extras else take(ar, first, axis)
+  }
   flat = ravel(ar)
   order = argsort(flat) if return_index or return_inverse else None
   rising = sort(flat) if order is None else flat[order]
@@ -175,38 +183,51 @@ def searchsorted(a, v, side="left", sorter=None) {
   return found
 }
 
-# Whether `isclose` holds for every pair of elements.
-# >>> allclose([0.1 + 0.2, 1], [0.3, 1])
-# True
-# @node
-def allclose(a, b, rtol=1e-5, atol=1e-8, equal_nan=False) = all(isclose(a, b, rtol, atol, equal_nan))
-
-# Whether two arrays have the same shape and equal elements. Nothing broadcasts.
-# >>> array_equal([1, 2], [1.0, 2.0])
-# True
-# >>> array_equal([1, 1], 1)
-# False
-# @node
-def array_equal(a1, a2, equal_nan=False) {
-  a, b = _alike([a1, a2], floats_only=True)
-  if a.ndim != b.ndim { return _follow(array(False), [a, b]) }
-  same_shape = True
-  for m, n in zip(a.shape, b.shape) {
-    if _is_exactly(m == n, False) { return _follow(array(False), [a, b]) }
-    same_shape = same_shape & (m == n)
+# A number for each row, which orders the rows as words are ordered, and is equal for equal ones.
+def _row_ranks(a) {
+  width = _size_along(a, range(1, a.ndim))
+  assert not _is_expression(width), "`unique` along an axis needs the other lengths to be known"
+  rows, ranks = reshape(a, (len(a), width)), zeros(len(a), i64)
+  for k in range(width) {
+    places = unique(rows[:, k], return_inverse=True)[1]
+    ranks = unique(ranks * len(a) + places, return_inverse=True)[1]
   }
-  if _is_expression(same_shape) {
-    # Lengths that turn out to differ must give False, not a failure to broadcast.
-    common = tuple([slice(None, minimum(m, n)) for m, n in zip(a.shape, b.shape)])
-    a, b = a[common], b[common]
-  }
-  return same_shape & all((a == b) | ((a != a) & (b != b)) if equal_nan else a == b)
+  return ranks
 }
 
 # Not a node, so that in `std` the root is seen to be of a sum of squares, whose gradient at zero is zero.
-def _variance(x, axis, ddof, keepdims) {
-  total = sum(square(x - mean(x, axis, keepdims=True)), axis, keepdims=keepdims)
-  return total / cast(maximum(_size_along(x, axis) - ddof, 0), x.dtype)
+def _variance(x, axis, ddof, keepdims, mask) {
+  total = sum(square(_picked(x - mean(x, axis, keepdims=True, where=mask), mask, 0)), axis, keepdims=keepdims)
+  return total / cast(maximum(_count_along(x, axis, keepdims, mask) - ddof, 0), x.dtype)
+}
+
+# What a native reduction becomes when it is given `initial` or `where`.
+def _reduce_from(name, a, axis, dtype, keepdims, initial, mask) {
+  a, reduce = asarray(a, dtype), builtin(name)
+  if name in ("any", "all") { return reduce(_picked(_truth(a), mask, name == "all"), axis, keepdims) }
+  if name in ("sum", "prod") {
+    result = reduce(_picked(a, mask, name == "prod"), axis, dtype, keepdims)
+    return result if initial is None else (add if name == "sum" else multiply)(result, _initial(initial, result))
+  }
+  assert initial is not None, f"`where` may pick nothing, so `{name}` needs `initial` with it"
+  start = _initial(initial, a)
+  # Copies of the start would take shares of the gradient at a tie.
+  fill = start if a.dtype.kind != "f" else -inf if name == "max" else inf
+  result = reduce(_never_empty(_picked(a, mask, fill), _axes(axis, a.ndim), fill), axis, keepdims=keepdims)
+  return (maximum if name == "max" else minimum)(result, start)
+}
+
+def _initial(start, like) {
+  start = _scalar(start, "`initial`")
+  assert like.dtype.kind == "f" or start.dtype.kind != "f", f"`initial` cannot be a float for an array of {like.dtype}"
+  return asarray(start, like.dtype)
+}
+
+# The array with `fill` wherever the mask, if there is one, does not hold.
+def _picked(a, mask, fill) = a if mask is None else where(broadcast_to(_truth(mask), a.shape), a, asarray(fill, a.dtype))
+
+def _count_along(a, axis, keepdims, mask) {
+  return _size_along(a, axis) if mask is None else sum(broadcast_to(_truth(mask), a.shape), axis, keepdims=keepdims)
 }
 
 # The array with one `fill` along each of these axes that is empty, so that it has a `max`.
@@ -216,8 +237,4 @@ def _never_empty(a, axes, fill) {
 }
 
 # How many elements a reduction along these axes combines.
-def _size_along(a, axis) {
-  size = 1
-  for i in _axes(axis, a.ndim) { size = a.shape[i] if _is_exactly(size, 1) else size * a.shape[i] }
-  return size
-}
+def _size_along(a, axis) = native

@@ -1,10 +1,11 @@
 # Changing shape
 
-# The same elements, row by row, in another shape. One length may be -1, for whatever fits.
+# The same elements, row by row, in another shape. One length may be -1, for whatever fits. With
+# `order="F"` they are read and placed column by column.
 # >>> reshape(arange(6), (2, -1))
 # [[0, 1, 2],
 #  [3, 4, 5]]
-def reshape(a, *lengths, shape=None) = native
+def reshape(a, *lengths, shape=None, order="C") = native
 
 # The array with its axes reversed, or put in the order given.
 # >>> transpose([[1, 2, 3], [4, 5, 6]])
@@ -17,24 +18,12 @@ def transpose(a, *order, axes=None) = native
 # >>> broadcast_to([1, 2], (2, 2))
 # [[1, 2],
 #  [1, 2]]
-def broadcast_to(x, shape) = native
+def broadcast_to(array, shape) = native
 
 # Arrays joined end to end along an axis that they all have.
 # >>> concatenate([[1, 2], [3]])
 # [1, 2, 3]
-def concatenate(arrays, axis=0) = native
-
-# The indices of the nonzero elements: a tuple with one vector for each axis.
-# >>> rows, columns = nonzero([[0, 7], [8, 0]])
-# >>> print(rows, columns)
-# [0 1] [1 0]
-def nonzero(a) = native
-
-# The indices of the nonzero elements in the flattened array.
-# >>> flatnonzero([[0, 7], [8, 0]])
-# [1, 2]
-# @node
-def flatnonzero(a) = nonzero(ravel(a))[0]
+def concatenate(arrays, axis=0, *, dtype=None) = native
 
 # The array with two axes exchanged.
 # >>> swapaxes(zeros((2, 3, 4)), 0, -1).shape
@@ -97,25 +86,25 @@ def squeeze(a, axis=None) {
   return a[tuple(index)]
 }
 
-# The elements, row by row, as a vector.
+# The elements, row by row, as a vector; with `order="F"`, column by column.
 # >>> ravel([[1, 2], [3, 4]])
 # [1, 2, 3, 4]
 # @node
-def ravel(a) = reshape(asarray(a), -1)
+def ravel(a, order="C") = reshape(asarray(a), -1, order=order)
 
 # The elements, row by row, as a vector: another name for `ravel`.
 # >>> eye(2).flatten()
 # [1., 0., 0., 1.]
-def flatten(a) = ravel(a)
+def flatten(a, order="C") = ravel(a, order)
 
 # Arrays of one shape, joined along a new axis.
 # >>> stack([[1, 2], [3, 4]], axis=1)
 # [[1, 3],
 #  [2, 4]]
 # @node
-def stack(arrays, axis=0) {
+def stack(arrays, axis=0, *, dtype=None) {
   assert not _is_sequence(arrays) or len(arrays) > 0, "`stack` needs at least one array"
-  joined = array(arrays)
+  joined = array(arrays, dtype)
   assert joined.ndim > 0, "`stack` takes a list of arrays"
   return joined if axis == 0 else moveaxis(joined, 0, axis)
 }
@@ -140,6 +129,26 @@ def vstack(arrays) {
   return concatenate([_with_rank(part, 2) for part in _alike(_items(arrays))], 0)
 }
 
+# Arrays joined side by side. A vector is one column.
+# >>> column_stack([[1, 2], [3, 4]])
+# [[1, 3],
+#  [2, 4]]
+# @node
+def column_stack(arrays) {
+  assert len(arrays) > 0, "`column_stack` needs at least one array"
+  return concatenate([part if part.ndim > 1 else _with_rank(part, 2).T for part in _alike(_items(arrays))], 1)
+}
+
+# The array, with a scalar made a vector.
+# >>> atleast_1d(5)
+# [5]
+def atleast_1d(a) = _with_rank(asarray(a), 1)
+
+# The array, with a scalar or a vector made a row.
+# >>> atleast_2d([1, 2])
+# [[1, 2]]
+def atleast_2d(a) = _with_rank(asarray(a), 2)
+
 # A list of the parts of an array along an axis: so many equal ones, or those between the indices.
 # >>> print(*split(arange(6), 3))
 # [0 1] [2 3] [4 5]
@@ -159,6 +168,16 @@ def split(ary, indices_or_sections, axis=0) {
   }
   edges = [None, *cuts, None]
   return [ary[_at(axis, slice(edges[i], edges[i + 1]))] for i in range(len(cuts) + 1)]
+}
+
+# As `split`, but the parts need not be equal: the first may be longer by one.
+# >>> print(*array_split(arange(5), 2))
+# [0 1 2] [3 4]
+def array_split(ary, indices_or_sections, axis=0) {
+  if not _is_scalar(indices_or_sections) { return split(ary, indices_or_sections, axis) }
+  ary, count = asarray(ary), int(_at_least(indices_or_sections, 1, "the number of parts"))
+  size, longer = divmod(ary.shape[_axis(axis, ary.ndim)], count)
+  return split(ary, [size * i + minimum(i, longer) for i in range(1, count)], axis)
 }
 
 # The whole array repeated, `reps` times along each of the last axes.
@@ -267,88 +286,6 @@ def pad(array, pad_width, mode="constant", constant_values=0) {
     }
   }
   return a
-}
-
-# The elements at these indices, in the flattened array or along an axis. An index out of range is
-# an error, unless the mode is "wrap" or "clip".
-# >>> take([[1, 2, 3], [4, 5, 6]], [2, 0], axis=1)
-# [[3, 1],
-#  [6, 4]]
-# @node
-def take(a, indices, axis=None, mode="raise") {
-  a, axis = _flat_or_axis(a, axis)
-  assert mode in ("raise", "wrap", "clip"), f"the mode of `take` is 'raise', 'wrap' or 'clip', not {mode!r}"
-  indices = _integers(indices, "indices")
-  if mode != "raise" { indices = _folded(indices, a.shape[axis], "edge" if mode == "clip" else mode) }
-  return a[_at(axis, indices)]
-}
-
-# From each line along an axis, the elements at that line's own indices, such as `argsort` gives.
-# >>> take_along_axis([[1, 2], [3, 4]], [[1], [0]], axis=1)
-# [[2],
-#  [3]]
-# @node
-def take_along_axis(arr, indices, axis=-1) {
-  a, axis = _flat_or_axis(arr, axis)
-  assert _operand(indices).dtype.kind != "b", "indices must be integers, not booleans"
-  indices = _integers(indices, "indices")
-  assert indices.ndim == a.ndim, f"the indices have rank {indices.ndim}, and the array has rank {a.ndim}"
-  return a[tuple([indices if k == axis else _along(_iota(a.shape[k]), k, a.ndim) for k in range(a.ndim)])]
-}
-
-# Diagonal `k` of a matrix, or the matrix that has a vector as diagonal `k` and zeros elsewhere.
-# >>> diag([1, 2])
-# [[1, 0],
-#  [0, 2]]
-# >>> diag([[1, 2], [3, 4]])
-# [1, 4]
-# @node
-def diag(v, k=0) {
-  v, k = asarray(v), _integer(k, "`k`")
-  assert v.ndim in (1, 2), f"`diag` takes a vector or a matrix, not an array of rank {v.ndim}"
-  if v.ndim == 2 { return diagonal(v, k) }
-  n, places = v.shape[0] + abs(k), _iota(v.shape[0])
-  blank = _follow(zeros((n, n), v.dtype), v)
-  return set_subtensor(blank[places + maximum(-k, 0), places + maximum(k, 0)], v)
-}
-
-# The elements whose index on `axis2` is that on `axis1` plus `offset`, along a new last axis.
-# >>> diagonal([[1, 2, 3], [4, 5, 6]], 1)
-# [2, 6]
-# @node
-def diagonal(a, offset=0, axis1=0, axis2=1) {
-  a, offset = asarray(a), _integer(offset, "`offset`")
-  assert a.ndim >= 2, f"an array of rank {a.ndim} has no diagonal"
-  a = moveaxis(a, (axis1, axis2), (-2, -1))
-  row, column = maximum(-offset, 0), maximum(offset, 0)
-  places = _iota(maximum(minimum(a.shape[-2] - row, a.shape[-1] - column), 0))
-  return a[..., places + row, places + column]
-}
-
-# A matrix, or each in a stack, with zeros above diagonal `k`.
-# >>> tril([[1, 2], [3, 4]])
-# [[1, 0],
-#  [3, 4]]
-# @node
-def tril(m, k=0) {
-  m = asarray(m)
-  return where(_diagonal_numbers(m) <= _integer(k, "`k`"), m, zeros((), m.dtype))
-}
-
-# A matrix, or each in a stack, with zeros below diagonal `k`.
-# >>> triu([[1, 2], [3, 4]])
-# [[1, 2],
-#  [0, 4]]
-# @node
-def triu(m, k=0) {
-  m = asarray(m)
-  return where(_diagonal_numbers(m) >= _integer(k, "`k`"), m, zeros((), m.dtype))
-}
-
-# Which diagonal each element is on. A vector stands for the square matrix with it in every row.
-def _diagonal_numbers(m) {
-  assert m.ndim > 0, "a scalar has no triangle"
-  return _iota(m.shape[-1]) - _iota(m.shape[-2 if m.ndim > 1 else -1])[:, None]
 }
 
 # Places beyond the ends of an axis of length `n`, brought inside as a mode of `pad` says.

@@ -12,8 +12,8 @@
 # [5., 5.]
 def state(p, init) = native
 
-# In a `fn`, updates a variable, or a list of them, by a step of gradient descent on `loss`. With
-# `momentum` the step follows the sum of all gradients so far, each call scaling the older ones by
+# In a `fn`, updates a variable, or a list or dict of them, by a step of gradient descent on `loss`.
+# With `momentum` the step follows the sum of all gradients so far, each call scaling the older ones by
 # it. `grads` replaces the gradients, for instance by clipped ones.
 # >>> shared w = [1.0, -2.0]
 # >>> fn train() { sgd(sum(w ** 2), [w], rate=0.25) }
@@ -32,8 +32,8 @@ def sgd(loss, params, rate, momentum=0, grads=None) {
   }
 }
 
-# In a `fn`, updates a variable, or a list of them, by a step of Adam on `loss`: the running mean of
-# the gradient over the root of that of its square, which decay by `beta1` and `beta2`. `grads`
+# In a `fn`, updates a variable, or a list or dict of them, by a step of Adam on `loss`: the running
+# mean of the gradient over the root of that of its square, which decay by `beta1` and `beta2`. `grads`
 # replaces the gradients, for instance by clipped ones.
 # >>> shared w = [1.0, -2.0]
 # >>> fn train() { adam(sum(w ** 2), [w], rate=0.25) }
@@ -58,6 +58,7 @@ def adam(loss, params, rate=1e-3, beta1=0.9, beta2=0.999, eps=1e-8, grads=None) 
 
 # Each variable with its gradient, which for half floats is in `f32`, as their state will be.
 def _with_gradients(loss, params, grads) {
+  if _is_dict(params) { params, grads = params.values(), [grads[key] for key in params] if _is_dict(grads) else grads }
   if not _is_sequence(params) { params, grads = [params], None if grads is None else _as_list(grads) }
   assert len(params) > 0, "there are no variables to train"
   for p in params {

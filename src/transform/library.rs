@@ -43,13 +43,11 @@ pub fn softplus(b: &Builder, x: &Expr) -> Result<Expr> {
 pub fn log_softmax(b: &Builder, softmax: &Named, x: &Expr) -> Result<Expr> {
     library_node(b, "log_softmax", softmax.arguments.clone(), x, |x| {
         let axes = summed_axes(softmax);
-        let top = b.prim(Prim::StopGradient, &[&b.reduce(Reduce::Max, x, axes, true)?])?;
-        let shifted = b.sub(x, &top)?;
+        let shifted = b.sub(x, &b.prim(Prim::Peak(axes.into()), &[x])?)?;
         b.sub(&shifted, &log_total(b, &shifted, axes, true)?)
     })
 }
 
-/// Unlike the library's, this takes an empty axis.
 pub fn softmax(b: &Builder, x: &Expr, axes: &[u8]) -> Result<Expr> {
     let is_last = matches!(axes, &[axis] if axis as usize + 1 == x.ty().rank());
     let arguments = of_x().into_iter().chain((!is_last).then(|| along(axes)));

@@ -1,7 +1,7 @@
 //! Stable forms: spellings that overflow or cancel, and what is computed and differentiated instead.
 
 use super::builder::Builder;
-use super::library::{is_shifted, log_softmax, logsumexp, softplus};
+use super::library::{is_shifted, log_softmax, logsumexp, sigmoid, softplus};
 use crate::diagnostic::Result;
 use crate::graph::{Binary, Expr, Graph, Op, Prim, Reduce, Unary, Walk};
 
@@ -40,6 +40,11 @@ pub fn stabilised(graph: &Graph, expr: Expr, is_fixed: &dyn Fn(&Expr) -> bool) -
 pub fn may_be_unstable(expr: &Expr) -> bool {
     match expr.prim() {
         Some(Prim::Unary(Unary::Log | Unary::Log1p)) => true,
+        Some(Prim::Binary(Binary::Divide)) => {
+            let (above, below) = (&expr.operands()[0], &expr.operands()[1]);
+            (is(above, 1.0) || above.prim() == Some(&Prim::Unary(Unary::Exp)))
+                && (is_view(below) || below.prim() == Some(&Prim::Binary(Binary::Add)))
+        }
         Some(Prim::Binary(Binary::Add | Binary::Subtract)) => {
             expr.operands().iter().any(|x| is(x, 1.0) || is(x, -1.0))
                 && expr
@@ -110,6 +115,22 @@ impl<'a> Cursor<'a> {
             .then(|| &self.at.operands()[1])
     }
 
+    /// If this is the logistic function in any spelling: the node whose operand it is of, and
+    /// whether that is negated first.
+    fn logistic(&self) -> Option<(Self, bool)> {
+        if Builder::is_named(self.at, "sigmoid") {
+            return (self.operand().dtype() == self.at.dtype()).then(|| (self.clone(), false));
+        }
+        let (Prim::Binary(Binary::Divide), [above, below]) = (self.at.prim()?, self.at.operands())
+        else {
+            return None;
+        };
+        let sum = self.down(below)?;
+        let exp = sum.down(sum.added_to(1.0)?).filter(Self::is_exp)?;
+        let is_own = exp.at == above && exp.views.len() == self.views.len();
+        (is_own || is(above, 1.0)).then_some((exp, !is_own))
+    }
+
     /// `inner` under the views that were passed.
     fn viewed(&self, b: &Builder, inner: Expr) -> Result<Expr> {
         self.views.iter().rev().try_fold(inner, |inner, view| {
@@ -138,8 +159,14 @@ pub fn stable_form(
         Ok(Some(Stable { expr: form(&cursor.viewed(b, base.clone())?)?, base }))
     };
 
+    let signed = |x: &Expr, negated: bool| if negated { b.neg(x) } else { Ok(x.clone()) };
+
     match expr.prim() {
         Some(Prim::Unary(Unary::Log)) => {}
+        Some(Prim::Binary(Binary::Divide)) => {
+            let Some((of, negated)) = top.logistic() else { return Ok(None) };
+            return of_operand(&of, &|x| sigmoid(b, &signed(x, negated)?));
+        }
         Some(Prim::Unary(_)) => {
             return top
                 .down(top.operand())
@@ -155,8 +182,8 @@ pub fn stable_form(
         }
     }
     let Some(inner) = top.down(top.operand()) else { return Ok(None) };
-    if Builder::is_named(inner.at, "sigmoid") && inner.operand().dtype() == expr.dtype() {
-        return of_operand(&inner, &|x| b.neg(&softplus(b, &b.neg(x)?)?));
+    if let Some((of, negated)) = inner.logistic() {
+        return of_operand(&of, &|x| b.neg(&softplus(b, &signed(x, !negated)?)?));
     }
     if let Some(x) = inner.added_to(1.0) {
         return match inner.down(x).filter(Cursor::is_exp) {
@@ -168,10 +195,8 @@ pub fn stable_form(
         };
     }
     if let Some(x) = inner.taken_from_one() {
-        return match inner.down(x).filter(|under| {
-            Builder::is_named(under.at, "sigmoid") && under.operand().dtype() == expr.dtype()
-        }) {
-            Some(sigmoid) => of_operand(&sigmoid, &|x| b.neg(&softplus(b, x)?)),
+        return match inner.down(x).and_then(|under| under.logistic()) {
+            Some((of, negated)) => of_operand(&of, &|x| b.neg(&softplus(b, &signed(x, negated)?)?)),
             None => Ok(Some(Stable {
                 expr: b.unary(Unary::Log1p, &b.neg(&inner.viewed(b, x.clone())?)?)?,
                 base: x.clone(),

@@ -4,4 +4,3 @@ mod examples;
 mod generated;
 mod links;
 mod page;
-mod parts;

@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from analysis import ANALYSES
 from draft import ALL, FLOATS, MAX_SIZE, NUMBERS, Draft, Unusable
 from families import EXPRESSIONS, Family, index_items, view
 from oracle import DTYPES, evaluate
@@ -30,6 +31,7 @@ REFUSALS = (ArithmeticError, IndexError, TypeError, ValueError)
 REFUSALS_KEPT = 0.5
 # Some kinds of case span more functions than others, and get more of the count.
 SHARES = {"elementwise": 3.0, "shapes": 1.6, "reductions": 1.6, "indexing": 1.6, "algebra": 0.5}
+SHARES |= {"statistics": 0.6, "curves": 0.3, "assembling": 0.4}
 
 
 def literal(array: NDArray[Any]) -> str:
@@ -139,7 +141,7 @@ def main() -> None:
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     warnings.simplefilter("error", DeprecationWarning)
-    kinds = {name: partial(expression, family) for name, family in EXPRESSIONS.items()}
+    kinds = {name: partial(expression, family) for name, family in (EXPRESSIONS | ANALYSES).items()}
     kinds |= {"writes": partial(write, False), "writable_views": partial(write, True)}
     options.out.mkdir(parents=True, exist_ok=True)
     for kind, draw in kinds.items():

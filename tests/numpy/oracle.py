@@ -151,7 +151,7 @@ def library() -> dict[str, Any]:
         own[name] = promoting(own[name])
     for name in names("sum prod cumsum cumprod trace"):
         own[name] = signed(own[name])
-    for name in names("concatenate stack hstack vstack"):
+    for name in names("concatenate stack hstack vstack column_stack"):
         own[name] = joining(own[name])
     return own | {
         "where": lambda test, x, y: promoting(lambda p, q: np.where(test, p, q))(x, y),
@@ -162,6 +162,9 @@ def library() -> dict[str, Any]:
         "sigmoid": promoting(sigmoid, to_float),
         "softmax": promoting(softmax, to_float),
         "bincount": bincount,
+        "hypot": promoting(np.hypot, to_float),
+        "matrix_power": np.linalg.matrix_power,
+        "matrix_rank": np.linalg.matrix_rank,
     }
 
 

@@ -120,3 +120,10 @@ for total in [logsumexp(terms), log(sum(exp(terms)))] {
   assert array_equal(weights([1e300, 1e300]), [0.5, 0.5])
   assert weights(zeros(0)).shape == (0,)
 }
+
+# The logistic function is `sigmoid` however it is spelled.
+for logistic in [lambda x: 1 / (1 + exp(-x)), lambda x: 1 / (exp(-x)[::-1] + 1)[::-1], lambda x: exp(x) / (1 + exp(x))] {
+  stable(logistic, [800, -800], 1, [0, 0])
+  stable(lambda x: -([1, 0] * log(logistic(x)) + [0, 1] * log(1 - logistic(x))), [-800, 800], 1600, [-1, 1])
+  assert check_grad(lambda x: logistic(x) + log(logistic(x)) * log(1 - logistic(x)), [0.3, -2])
+}

@@ -85,7 +85,7 @@ pub fn source(graph: &Graph, request: &Request, surroundings: &Surroundings) -> 
         unheld: Vec::new(),
         is_function: request.parameters.is_some(),
     };
-    let signature = request.parameters.map(|own| writer.signature(own)).transpose()?;
+    let signature = request.parameters.map(|own| writer.signature(request.name, own));
     writer.updates(&body, &contents)?;
     writer.write(&body.results)?;
     let result =
@@ -93,7 +93,15 @@ pub fn source(graph: &Graph, request: &Request, surroundings: &Surroundings) -> 
     let results = writer.packed(request.nest, &mut body.results.iter().map(result));
     let text = writer.finish(request.name, signature, results);
     writer.names.check()?;
-    Ok(text)
+    let results = signature::computed_defaults(request.parameters.unwrap_or_default());
+    if results.is_empty() {
+        return Ok(text);
+    }
+    // The code may bind no other name, so the function's own holds its defaults until it is defined.
+    let nest = &Nest::List(results.iter().map(|_| Nest::Result).collect());
+    let body = &Body { results, ..Body::default() };
+    let defaults = Request { name: request.name, parameters: None, body, nest };
+    Ok(format!("{}\n{text}", source(graph, &defaults, surroundings)?))
 }
 
 /// For each update: its variable, and what that holds after it.

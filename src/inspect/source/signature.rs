@@ -4,8 +4,7 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::{Term, Writer, inexpressible};
-use crate::diagnostic::Result;
+use super::{Term, Writer};
 use crate::graph::{Dim, Expr, listed, shape_text};
 use crate::inspect::spell::quoted;
 use crate::syntax::is_name;
@@ -28,8 +27,18 @@ pub enum Nest {
     Dict(Vec<(std::result::Result<Rc<str>, String>, Nest)>),
 }
 
+fn is_computed(default: &Expr) -> bool {
+    default.constant().is_none() && default.leaf().is_none()
+}
+
+pub fn computed_defaults(parameters: &[Parameter]) -> Vec<Expr> {
+    parameters.iter().filter_map(|it| it.default.clone()).filter(is_computed).collect()
+}
+
 impl Writer<'_> {
-    pub(super) fn signature(&mut self, parameters: &[Parameter]) -> Result<String> {
+    /// The defaults that are computed are items of a list, which `name_defined` holds so far.
+    pub(super) fn signature(&mut self, name_defined: &str, parameters: &[Parameter]) -> String {
+        let is_name_taken = !computed_defaults(parameters).is_empty();
         let surroundings = self.names.surroundings;
         let mut renamed: HashMap<&str, String> = HashMap::default();
         let names = || {
@@ -46,7 +55,7 @@ impl Writer<'_> {
             }
         }
 
-        let mut written = Vec::new();
+        let (mut written, mut computed) = (Vec::new(), 0..);
         for (at, Parameter { name, input, is_keyword_only, default }) in
             parameters.iter().enumerate()
         {
@@ -63,24 +72,24 @@ impl Writer<'_> {
                 false => format!("{local}: {}[{lengths}]", input.dtype()),
             };
             if let Some(default) = default {
-                text += &format!(" = {}", self.default(default)?);
+                let default = match is_computed(default) {
+                    true => format!("{name_defined}[{}]", computed.next().unwrap_or_default()),
+                    false => self.default(default, is_name_taken.then_some(name_defined)),
+                };
+                text += &format!(" = {default}");
             }
             written.push(text);
             self.terms.insert(input.id(), Term::atom(local));
         }
-        Ok(written.join(", "))
+        written.join(", ")
     }
 
-    fn default(&self, default: &Expr) -> Result<String> {
-        match (
-            default.constant(),
-            default.leaf(),
-            self.names.surroundings.holders.get(&default.id()),
-        ) {
-            (Some(array), _, _) => Ok(self.literal(array).text),
-            (_, _, Some(name)) => Ok(name.to_string()),
-            (_, Some(leaf), _) => Ok(self.call("leaf", [leaf.serial]).text),
-            _ => Err(inexpressible(default, "it is a parameter's default, and is computed")),
+    fn default(&self, default: &Expr, hidden: Option<&str>) -> String {
+        let holder = self.names.surroundings.holders.get(&default.id());
+        match (default.constant(), holder.filter(|name| Some(&***name) != hidden)) {
+            (Some(array), _) => self.literal(array).text,
+            (_, Some(name)) => name.to_string(),
+            _ => self.call("leaf", default.leaf().map(|leaf| leaf.serial)).text,
         }
     }
 

@@ -3,15 +3,23 @@
 use super::Native;
 use crate::array::DType;
 use crate::diagnostic::{Result, bail, error};
-use crate::graph::{Linalg, Prim, check_rank};
+use crate::graph::{Item, Linalg, Prim, check_rank};
 use crate::interp::Interp;
 use crate::interp::tensor::Tensor;
 use crate::interp::value::Value;
 
 pub fn find(name: &str) -> Option<Native> {
     Some(match name {
-        "array" => |interp, arguments| Ok(interp.array(&arguments[0], &arguments[1])?.into()),
+        "array" => array,
+        "asarray" => |interp, arguments| Ok(interp.array(&arguments[0], &arguments[1])?.into()),
         "full" => full,
+        "_checked_shape" => |interp, arguments| match arguments[0].expr() {
+            Some(expr) if expr.reads().doubt && expr.ty().shape().is_some() => {
+                let lengths = interp.graph.checked_lengths(expr, &interp.site)?;
+                Ok(Value::tuple(lengths.into_iter().map(Value::from).collect()))
+            }
+            _ => Ok(Value::None),
+        },
         "_iota" => |interp, arguments| {
             let length = interp.size(&arguments[0], "a length")?;
             Ok(interp.apply(Prim::Iota, &[length])?.into())
@@ -21,12 +29,7 @@ pub fn find(name: &str) -> Option<Native> {
             _ => interp.select(&arguments[0], &arguments[1], &arguments[2]),
         },
         "matmul" => |interp, arguments| interp.matmul(&arguments[0], &arguments[1]),
-        "reshape" => |interp, arguments| {
-            let array = interp.strong(&arguments[0])?;
-            Ok(interp
-                .with_sizes(Prim::Reshape, array, &spread(&arguments[1], &arguments[2])?)?
-                .into())
-        },
+        "reshape" => reshape,
         "broadcast_to" => |interp, arguments| {
             let array = interp.strong(&arguments[0])?;
             Ok(interp.with_sizes(Prim::Broadcast, array, &arguments[1])?.into())
@@ -119,6 +122,33 @@ impl Interp {
     }
 }
 
+fn array(interp: &mut Interp, arguments: &[Value]) -> Result<Value> {
+    let array = interp.array(&arguments[0], &arguments[1])?;
+    let least = interp.integer(&arguments[3], "`ndmin`")?.max(0) as usize;
+    if least <= array.rank() {
+        return Ok(array.into());
+    }
+    check_rank(least)?;
+    let added = std::iter::repeat_n(Item::NewAxis, least - array.rank());
+    Ok(interp.apply(Prim::Index(added.collect()), &[array])?.into())
+}
+
+fn reshape(interp: &mut Interp, arguments: &[Value]) -> Result<Value> {
+    let array = interp.strong(&arguments[0])?;
+    let shape = spread(&arguments[1], &arguments[2])?;
+    match &**arguments[3].as_text("`order`")? {
+        "C" => return Ok(interp.with_sizes(Prim::Reshape, array, &shape)?.into()),
+        "F" => {}
+        other => bail!("`order` is \"C\" or \"F\", not \"{other}\""),
+    }
+    let reversal = |array: &Tensor| Prim::Transpose((0..array.rank() as u8).rev().collect());
+    let mut operands = interp.sizes(&shape)?;
+    operands.push(interp.apply(reversal(&array), &[array])?);
+    operands.reverse();
+    let reshaped = interp.apply(Prim::Reshape, &operands)?;
+    Ok(interp.apply(reversal(&reshaped), &[reshaped])?.into())
+}
+
 fn full(interp: &mut Interp, arguments: &[Value]) -> Result<Value> {
     let fill = interp.array(&arguments[1], &arguments[2])?;
     let full = interp.with_sizes(Prim::Broadcast, fill, &arguments[0])?;
@@ -152,7 +182,10 @@ fn concatenate(interp: &mut Interp, arguments: &[Value]) -> Result<Value> {
     if items.is_empty() {
         bail!("`concatenate` needs at least one array");
     }
-    let mut parts = interp.alike(&items)?;
+    let mut parts = match &arguments[2] {
+        Value::None => interp.alike(&items)?,
+        dtype => items.iter().map(|item| interp.array(item, dtype)).collect::<Result<_>>()?,
+    };
     let axis = match &arguments[1] {
         Value::None => {
             parts = parts.into_iter().map(|part| interp.flattened(part)).collect::<Result<_>>()?;

@@ -51,6 +51,10 @@ fn vjp(interp: &mut Interp, arguments: &[Value]) -> Result<Value> {
 
 /// What is differentiated.
 fn output(interp: &mut Interp, value: &Value) -> Result<Expr> {
+    if matches!(value, Value::Def(_) | Value::Fn(_)) {
+        return Err(error!("only an expression has derivatives, but this is {}", value.kind())
+            .help("apply it to an input or a shared variable first: grad(f(x), x)"));
+    }
     if !value.holds_expr()? {
         return Err(error!("only an expression has derivatives, but this is {}", value.kind())
             .help("a value has no graph left: build the cost from inputs and shared variables, and call a `fn` on an input, or inside another `fn`, to copy its graph"));

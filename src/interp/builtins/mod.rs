@@ -1,6 +1,7 @@
 //! The functions that the prelude declares as `native`. Each gets its arguments in the order of
 //! that declaration, with defaults filled in, `*xs` as a tuple and `**kw` as a dict.
 
+mod arguments;
 mod arrays;
 mod basics;
 mod derivatives;
@@ -8,6 +9,7 @@ mod files;
 mod inspect;
 mod loops;
 mod python;
+mod random;
 mod reduce;
 mod show;
 
@@ -33,6 +35,8 @@ impl Builtin {
             arrays::find,
             reduce::find,
             basics::find,
+            arguments::find,
+            random::find,
             derivatives::find,
             loops::find,
             python::find,

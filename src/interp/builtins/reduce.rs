@@ -2,9 +2,10 @@
 
 use super::Native;
 use crate::array::DType;
-use crate::diagnostic::{Result, error};
+use crate::diagnostic::{Result, bail, error};
 use crate::graph::{Binary, Item, Prim, Reduce};
 use crate::interp::Interp;
+use crate::interp::call::Arguments;
 use crate::interp::tensor::Tensor;
 use crate::interp::value::Value;
 
@@ -14,10 +15,12 @@ pub fn find(name: &str) -> Option<Native> {
         "prod" => |interp, arguments| total(interp, Reduce::Prod, arguments),
         "max" => |interp, arguments| extreme(interp, Reduce::Max, arguments),
         "min" => |interp, arguments| extreme(interp, Reduce::Min, arguments),
-        "any" => |interp, arguments| logical(interp, Reduce::Max, arguments),
-        "all" => |interp, arguments| logical(interp, Reduce::Min, arguments),
+        "any" => |interp, arguments| logical(interp, "any", Reduce::Max, arguments),
+        "all" => |interp, arguments| logical(interp, "all", Reduce::Min, arguments),
         "argmax" => |interp, arguments| locate(interp, true, arguments),
         "argmin" => |interp, arguments| locate(interp, false, arguments),
+        "_peak" => peak,
+        "_size_along" => size_along,
         "cumsum" => |interp, arguments| accumulate(interp, Reduce::Sum, arguments),
         "cumprod" => |interp, arguments| accumulate(interp, Reduce::Prod, arguments),
         "sort" => |interp, arguments| sort(interp, false, arguments),
@@ -41,6 +44,31 @@ fn reduce(
     interp.apply(Prim::Reduce { op, axes: axes.into(), keep }, &[array])
 }
 
+fn peak(interp: &mut Interp, arguments: &[Value]) -> Result<Value> {
+    let array = interp.tensor(&arguments[0])?;
+    let mut axes = interp.axes(&arguments[1], array.rank())?;
+    axes.sort_unstable();
+    let is_full = axes.iter().all(|&axis| array.dim(axis.into()).known().is_some_and(|n| n > 0));
+    if !is_full && array.expr().is_some() {
+        return Ok(interp.apply(Prim::Peak(axes.into()), &[array])?.into());
+    }
+    let op = if is_full { Reduce::Max } else { Reduce::Sum };
+    let top = interp.apply(Prim::Reduce { op, axes: axes.into(), keep: true }, &[array])?;
+    Ok(interp.apply(Prim::StopGradient, &[top])?.into())
+}
+
+fn size_along(interp: &mut Interp, arguments: &[Value]) -> Result<Value> {
+    let (array, mut size) = (interp.tensor(&arguments[0])?, Value::Int(1));
+    for axis in interp.axes(&arguments[1], array.rank())? {
+        size = match (size, interp.length(&array, axis.into())?) {
+            (Value::Int(1), length) => length,
+            (Value::Int(size), Value::Int(length)) => Value::Int(size.wrapping_mul(length)),
+            (size, length) => interp.binary(Binary::Multiply, &size, &length)?,
+        };
+    }
+    Ok(size)
+}
+
 /// The array in the dtype that it is summed in, and the dtype of the result.
 fn summable(interp: &mut Interp, array: &Value, dtype: &Value) -> Result<(Tensor, DType)> {
     let array = interp.array(array, dtype)?;
@@ -49,27 +77,68 @@ fn summable(interp: &mut Interp, array: &Value, dtype: &Value) -> Result<(Tensor
     Ok((interp.cast(&array, if result == DType::Bool { DType::I64 } else { result })?, result))
 }
 
+/// A reduction with `initial` or `where`, which the prelude composes from plain ones.
+fn reduce_from(interp: &mut Interp, name: &str, arguments: [&Value; 6]) -> Result<Value> {
+    let composed = interp.globals.private("_reduce_from").expect("the prelude has it").clone();
+    let arguments = [Value::text(name)].into_iter().chain(arguments.into_iter().cloned());
+    interp.call(&composed, Arguments::of(arguments))
+}
+
 fn total(interp: &mut Interp, op: Reduce, arguments: &[Value]) -> Result<Value> {
+    if let [array, axis, dtype, keep, initial, mask] = arguments
+        && !(initial.is_none() && mask.is_none())
+    {
+        return reduce_from(interp, op.name(), [array, axis, dtype, keep, initial, mask]);
+    }
     let (array, dtype) = summable(interp, &arguments[0], &arguments[2])?;
     let total = reduce(interp, op, array, &arguments[1], &arguments[3])?;
     Ok(interp.cast(&total, dtype)?.into())
 }
 
+/// Python's `max` or `min`: the first item that no other beats.
+fn best(interp: &mut Interp, op: Reduce, items: &Value, key: &Value) -> Result<Value> {
+    let ranked = interp.sorted(items, key, &Value::Bool(op == Reduce::Max))?;
+    ranked.into_iter().next().ok_or_else(|| {
+        error!("`{}` has no answer for an empty sequence", op.name()).help("give one as `default`")
+    })
+}
+
+/// Whether no array could be made of it, so that a function with Python's name has Python's meaning.
+fn is_not_numeric(value: &Value) -> Result<bool> {
+    let mut found = matches!(value, Value::Dict(_));
+    value.leaves(&mut |leaf| found |= matches!(leaf, Value::Text(_) | Value::None))?;
+    Ok(found)
+}
+
 fn extreme(interp: &mut Interp, op: Reduce, arguments: &[Value]) -> Result<Value> {
-    let [first, axis, more, keep] = arguments else {
-        unreachable!("the prelude declares four parameters")
+    let [first, axis, more, keep, initial, mask, key, default] = arguments else {
+        unreachable!("the prelude declares eight parameters")
     };
-    let (array, more) = (interp.tensor(first)?, interp.items(more)?);
+    let more = interp.items(more)?;
+    if !matches!(default, Value::Ellipsis) && interp.iterate(first)?.remaining() == 0 {
+        return Ok(default.clone());
+    }
+    let is_numpys = !(initial.is_none() && mask.is_none() && matches!(keep, Value::Bool(false)));
+    if !key.is_none() || is_not_numeric(first)? {
+        if is_numpys {
+            bail!("`keepdims`, `initial` and `where` are for arrays, and do not go with `key`");
+        }
+        if key.is_none() && matches!(axis, Value::Int(_)) {
+            bail!("strings have no axis to go along");
+        }
+        let several = || Value::list([first, axis].into_iter().chain(&more).cloned().collect());
+        return best(interp, op, &if axis.is_none() { first.clone() } else { several() }, key);
+    }
+    if more.is_empty() && !(initial.is_none() && mask.is_none()) {
+        return reduce_from(interp, op.name(), [first, axis, &Value::None, keep, initial, mask]);
+    }
+    let array = interp.tensor(first)?;
     let pairwise = if op == Reduce::Max { Binary::Maximum } else { Binary::Minimum };
     let is_scalar = |value: &Value| {
         value.number().is_some() || matches!(value, Value::Tensor(tensor) if tensor.rank() == 0)
     };
     // Given only scalars, it is Python's.
-    if array.rank() == 0
-        && is_scalar(axis)
-        && more.iter().all(is_scalar)
-        && matches!(keep, Value::Bool(false))
-    {
+    if array.rank() == 0 && is_scalar(axis) && more.iter().all(is_scalar) && !is_numpys {
         return [axis]
             .into_iter()
             .chain(&more)
@@ -90,7 +159,21 @@ fn extreme(interp: &mut Interp, op: Reduce, arguments: &[Value]) -> Result<Value
     Ok(interp.cast(&extreme, dtype)?.into())
 }
 
-fn logical(interp: &mut Interp, op: Reduce, arguments: &[Value]) -> Result<Value> {
+fn logical(interp: &mut Interp, name: &str, op: Reduce, arguments: &[Value]) -> Result<Value> {
+    if let [array, axis, keep, mask] = arguments
+        && !mask.is_none()
+    {
+        return reduce_from(interp, name, [array, axis, &Value::None, keep, &Value::None, mask]);
+    }
+    if arguments[1].is_none() && is_not_numeric(&arguments[0])? {
+        let decisive = op == Reduce::Max;
+        for item in interp.items(&arguments[0])? {
+            if interp.truth(&item, "an item")? == decisive {
+                return Ok(Value::Bool(decisive));
+            }
+        }
+        return Ok(Value::Bool(!decisive));
+    }
     let array = interp.tensor(&arguments[0])?;
     let truth = interp.cast(&array, DType::Bool)?;
     Ok(reduce(interp, op, truth, &arguments[1], &arguments[2])?.into())

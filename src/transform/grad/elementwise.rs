@@ -2,9 +2,10 @@
 
 use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10};
 
-use super::Cotangent;
+use super::squares::is_sum_of_squares;
+use super::{Cotangent, may_stretch_to_nothing};
 use crate::diagnostic::Result;
-use crate::graph::{Binary, Expr, Prim, Reduce, Unary};
+use crate::graph::{Binary, Expr, Prim, Unary};
 use crate::transform::builder::Builder;
 
 impl Cotangent {
@@ -48,9 +49,11 @@ pub fn pull_back(
         _ => Some(Cotangent::masked(b.select(&operands[0], &zero, &g.expr)?)),
     };
     let alone = operands.iter().all(|other| other == own || other.ty().rank() == 0);
-    share
-        .map(|share| if alone { Ok(share) } else { Ok(share.with(b.sum_like(&share.expr, own)?)) })
-        .transpose()
+    let may_vanish =
+        operands.iter().any(|other| other != own && may_stretch_to_nothing(own, other));
+    let summed =
+        |share: Cotangent| Ok(share.with(b.sum_like(&share.expr, own)?).masked_if(may_vanish));
+    share.map(|share| if alone { Ok(share) } else { summed(share) }).transpose()
 }
 
 fn unary(b: &Builder, op: Unary, x: &Expr, y: &Expr, g: &Cotangent) -> Result<Option<Cotangent>> {
@@ -91,40 +94,6 @@ fn unary(b: &Builder, op: Unary, x: &Expr, y: &Expr, g: &Cotangent) -> Result<Op
         Gammaln => g.times(b, &f(Digamma, x)?)?,
         Digamma => g.times(b, &b.binary(Binary::Polygamma, &n(1.0), x)?)?,
     }))
-}
-
-/// What this is the square of, in any spelling.
-pub(super) fn squared(x: &Expr) -> Option<&Expr> {
-    let is_square = match (x.prim()?, x.operands()) {
-        (Prim::Unary(Unary::Square), _) => true,
-        (Prim::Binary(Binary::Power), [_, power]) => {
-            power.number().is_some_and(|two| two.to::<f64>() == 2.0)
-        }
-        (Prim::Binary(Binary::Multiply), [a, b]) => a == b,
-        _ => false,
-    };
-    is_square.then(|| &x.operands()[0])
-}
-
-/// Whether `sqrt(x)` is a norm, perhaps scaled, whose gradient at zero is taken as zero.
-fn is_sum_of_squares(mut x: &Expr) -> bool {
-    let is_square = |x: &Expr| squared(x).is_some();
-    loop {
-        match x.prim() {
-            _ if Builder::is_named(x, "var") => return true,
-            _ if Builder::is_named(x, "mean") => return is_square(&x.operands()[0]),
-            Some(Prim::MatMul) => return x.ty().rank() == 0 && x.operands()[0] == x.operands()[1],
-            Some(Prim::Reduce { op: Reduce::Sum, .. }) => return is_square(&x.operands()[0]),
-            Some(
-                Prim::Binary(Binary::Divide)
-                | Prim::Cast(_)
-                | Prim::Reshape
-                | Prim::Index(_)
-                | Prim::Transpose(_),
-            ) => x = &x.operands()[0],
-            _ => return false,
-        }
-    }
 }
 
 /// The share has `y`'s shape.

@@ -1,9 +1,11 @@
 //! Reverse-mode derivatives. Each is made of differentiable nodes, so any order works.
 
+mod custom;
 mod elementwise;
 mod linalg;
 mod loops;
 mod named;
+mod squares;
 mod structure;
 
 use foldhash::{HashMap, HashSet};
@@ -13,7 +15,7 @@ use super::builder::Builder;
 use super::stable::{stabilised, stable_form};
 use crate::diagnostic::{Result, error};
 use crate::graph::{
-    ALWAYS, Binary, Demand, Expr, Flow, Graph, Op, Part, Prim, Walk, captures, mention,
+    ALWAYS, Binary, Demand, Dim, Expr, Flow, Graph, Op, Part, Prim, Walk, captures, mention,
 };
 
 /// How much the cost changes with each element of a node.
@@ -33,6 +35,22 @@ impl Cotangent {
     fn masked(expr: Expr) -> Self {
         Self { expr, masked: true }
     }
+
+    fn masked_if(self, is_so: bool) -> Self {
+        Self { masked: self.masked || is_so, ..self }
+    }
+}
+
+fn may_be_zero(length: &Dim) -> bool {
+    length.known().is_none_or(|length| length == 0)
+}
+
+/// Whether broadcasting `x` against `other` may leave its elements out of an empty result.
+fn may_stretch_to_nothing(x: &Expr, other: &Expr) -> bool {
+    let own = x.ty().dims.iter().rev().chain(std::iter::repeat(&Dim::Known(1)));
+    own.zip(other.ty().dims.iter().rev()).any(|(own, other)| {
+        may_be_zero(other) && own.known().is_none_or(|own| own == 1) && !own.proves(other)
+    })
 }
 
 /// The cotangent of each of `wrt`, given those of some outputs; `None` where it is zero. Nothing
@@ -192,6 +210,9 @@ impl<'a> Pass<'a> {
         if let Some(stable) = stable_form(self.graph, expr, self.is_fixed)? {
             return self.through(&stable.expr, g, &[stable.base], context);
         }
+        if let Some(smooth) = squares::rootless(b, expr, self.is_fixed)? {
+            return self.through(&smooth.expr, g, &smooth.bases, context);
+        }
         match expr.op() {
             Op::Named(own) => match named::pull_back(b, own, expr, &g)? {
                 Some(share) => self.give(edges[0], context, share),
@@ -228,11 +249,8 @@ impl<'a> Pass<'a> {
                         mention(hidden)
                     ));
                 }
-                for (&edge, pulled) in edges[1..].iter().zip(self.graph.bind(
-                    backward,
-                    *binder,
-                    std::slice::from_ref(&g.expr),
-                )?) {
+                let pulled = custom::pull_back(b, backward, *binder, &g)?;
+                for (&edge, pulled) in edges[1..].iter().zip(pulled) {
                     self.give(edge, context, g.with(pulled));
                 }
             }

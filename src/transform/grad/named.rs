@@ -3,7 +3,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
 use super::Cotangent;
-use super::elementwise::squared;
+use super::squares::squared;
 use crate::array::DType;
 use crate::diagnostic::Result;
 use crate::graph::{Binary, Expr, Item, Named, Prim, Reduce, Unary, Walk};

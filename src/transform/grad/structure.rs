@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Cotangent, linalg, loops};
+use super::{Cotangent, linalg, loops, may_be_zero, may_stretch_to_nothing};
 use crate::array::DType;
 use crate::diagnostic::{Result, error};
 use crate::graph::{Binary, Expr, Item, Prim, Reduce, Step, Write};
@@ -36,7 +36,13 @@ pub fn pull_back(
                 *axis as usize,
             )?)
         }
-        Prim::MatMul => g.with(matmul(b, &operands[0], &operands[1], &g.expr, position)?),
+        Prim::MatMul => {
+            let other = &operands[1 - position].ty().dims;
+            let inner = if position == 0 { other.len().saturating_sub(2) } else { other.len() - 1 };
+            let may_vanish =
+                (0..other.len()).any(|axis| axis != inner && may_be_zero(&other[axis]));
+            g.with(matmul(b, &operands[0], &operands[1], &g.expr, position)?).masked_if(may_vanish)
+        }
         Prim::Linalg(op) => g.with(linalg::pull_back(b, *op, operands, y, &g.expr, position)?),
         Prim::Transpose(axes) => {
             let back = (0..axes.len() as u8)
@@ -45,7 +51,7 @@ pub fn pull_back(
             g.with(b.prim(Prim::Transpose(back.collect()), &[&g.expr])?)
         }
         Prim::Reshape => g.with(b.on(Prim::Reshape, &g.expr, &b.lengths(x)?)?),
-        Prim::Broadcast => g.with(b.sum_like(&g.expr, x)?),
+        Prim::Broadcast => g.with(b.sum_like(&g.expr, x)?).masked_if(may_stretch_to_nothing(x, y)),
         Prim::SumTo => g.with(b.broadcast_like(&g.expr, x)?),
         Prim::Concatenate { axis } => {
             let axis = *axis as usize;
@@ -109,6 +115,10 @@ fn reduce(
     };
     let spread = kept(&g.expr)?;
     match op {
+        // The gradient may need nothing else of `x`, and must not hide a mismatch in it.
+        Reduce::Sum if x.reads().doubt => {
+            Ok(g.with(b.on(Prim::Broadcast, &spread, &b.graph.checked_lengths(x, b.span)?)?))
+        }
         Reduce::Sum => Ok(g.with(b.broadcast_like(&spread, x)?)),
         Reduce::Max | Reduce::Min => {
             let wins =
@@ -224,7 +234,8 @@ fn written(
         )
     };
     let may_repeat = rest.iter().any(|index| index.ty().rank() > 0);
-    let (zero, own) = (b.number(0.0, base), g.with(part(&g.expr)?));
+    let (zero, own_part) = (b.number(0.0, base), part(&g.expr)?);
+    let own = g.with(own_part.clone());
     let share = match (write.combine, position) {
         (None, 0) => return Ok(Cotangent::masked(put(&g.expr, &zero, None)?)),
         (Some(Binary::Add | Binary::Subtract), 0) => return Ok(g.clone()),
@@ -296,6 +307,7 @@ fn written(
     };
     let fitting = trimmed(b, value, &share.expr)?;
     let total = b.sum_like(&share.expr, &fitting)?;
+    let share = share.masked_if(may_stretch_to_nothing(&fitting, &own_part));
     Ok(share.with(if fitting == *value {
         total
     } else {

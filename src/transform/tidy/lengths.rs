@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use crate::diagnostic::Result;
-use crate::graph::{Dim, Expr, Flow, Graph, Item, Op, Part, Prim, item_operands};
+use crate::graph::{Dim, Expr, Graph, Heritage, Op, Prim, heritage};
 use crate::transform::Builder;
 
 #[derive(Clone)]
@@ -110,66 +110,12 @@ impl Lengths {
 
     /// The operand's length that an axis is sure to have.
     fn inherited(&self, expr: &Expr, axis: usize) -> Option<Length> {
-        let (operands, rank) = (expr.operands(), expr.ty().rank());
-        let first = |axis| Some(self.of(&operands[0], axis));
-        let size = |at: usize| Some(self.of_size(&operands[at]));
-        let prim = match expr.op() {
-            Op::Prim(prim) => prim,
-            Op::Draw { steps, .. } => return size(*steps as usize + axis),
-            Op::Distinct(_) | Op::Flow(Flow::Pin | Flow::Custom { .. }) => return first(axis),
-            Op::Flow(Flow::Part(part)) => {
-                let of_loop = operands[0].operands();
-                return match part {
-                    Part::Carry(at) => Some(self.of(&of_loop[1 + *at as usize], axis)),
-                    _ => (axis == 0).then(|| self.of_size(&of_loop[0])),
-                };
+        match heritage(expr, axis)? {
+            Heritage::Size(size) => Some(self.of_size(size)),
+            Heritage::SizeOrRest(size) => {
+                Some(self.of_size(size)).filter(|length| !matches!(length, Length::Size(_)))
             }
-            _ => return None,
-        };
-        match prim {
-            _ if prim.is_elementwise() || *prim == Prim::Scale => {
-                let aligned =
-                    |it: &Expr| Some(self.of(it, (axis + it.ty().rank()).checked_sub(rank)?));
-                let mut lengths =
-                    operands.iter().filter_map(aligned).filter(|it| *it != Length::Known(1));
-                lengths.next().filter(|length| lengths.all(|other| other == *length))
-            }
-            Prim::CheckLength { axis: checked } if *checked as usize == axis => size(1),
-            Prim::Concatenate { axis: joined } if *joined as usize == axis => None,
-            Prim::CheckLength { .. }
-            | Prim::Concatenate { .. }
-            | Prim::Require(_)
-            | Prim::DebugPrint(_)
-            | Prim::StopGradient
-            | Prim::Accumulate { .. }
-            | Prim::Sort { .. }
-            | Prim::Peak(_)
-            | Prim::Reduce { keep: true, .. }
-            | Prim::Write(_) => first(axis),
-            Prim::Reduce { axes, .. } => {
-                first((0..).filter(|at| !axes.contains(at)).nth(axis)? as usize)
-            }
-            Prim::Transpose(axes) => first(axes[axis] as usize),
-            Prim::Iota => size(0),
-            Prim::Broadcast | Prim::SumTo => size(1 + axis),
-            // A computed size may be -1.
-            Prim::Reshape => size(1 + axis).filter(|length| !matches!(length, Length::Size(_))),
-            Prim::MatMul => match operands[1].ty().rank() {
-                2.. if axis + 1 == rank => Some(self.of(&operands[1], operands[1].ty().rank() - 1)),
-                1 | 2 => first(axis),
-                _ => None,
-            },
-            Prim::Index(items) if operands[1..].iter().all(|index| index.ty().rank() == 0) => {
-                let (mut kept, mut from) = (Vec::new(), 0);
-                for (item, _) in item_operands(items, &operands[1..]) {
-                    if !matches!(item, Item::At | Item::Gap) {
-                        kept.push((item == Item::WHOLE).then_some(from));
-                    }
-                    from += usize::from(item.takes_axis());
-                }
-                first(kept.into_iter().chain((from..).map(Some)).nth(axis)??)
-            }
-            _ => None,
+            axes => axes.agreed(&Length::Known(1), |expr, axis| self.of(expr, axis)),
         }
     }
 }

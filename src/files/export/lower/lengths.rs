@@ -13,7 +13,7 @@ use super::Lower;
 use crate::diagnostic::Result;
 use crate::files::export::Model;
 use crate::files::export::layer::{LENGTH, Layer};
-use crate::graph::{Argument, Dim, Expr, Flow, Item, Named, Op, Part, Prim, Type};
+use crate::graph::{Argument, Dim, Expr, Heritage, Named, Op, Prim, Type, heritage};
 
 #[derive(Clone, PartialEq)]
 enum Source {
@@ -54,65 +54,14 @@ impl Lengths {
 
     /// An axis of a plain node, from its operands'.
     fn trace(&self, expr: &Expr, axis: usize) -> Option<Source> {
-        let (operands, rank) = (expr.operands(), expr.ty().rank());
-        let first = |axis| Some(self.source(&operands[0], axis));
-        let Some(prim) = expr.prim() else {
-            return match (expr.flow(), Layer::of(expr)) {
-                (Some(Flow::Pin), _) => first(axis),
-                (Some(Flow::Cond), _) => agreed(operands[1..].iter().map(|x| self.source(x, axis))),
-                (Some(Flow::Part(Part::Carry(at))), _) => {
-                    Some(self.source(&operands[0].operands()[1 + at as usize], axis))
-                }
-                (Some(Flow::Part(_)), _) if axis == 0 => Some(size(&operands[0].operands()[0])),
-                (_, Some(Layer::Conv { .. } | Layer::Pool { .. })) if axis > 0 => None,
-                (_, Some(_)) => first(axis),
-                _ => None,
-            };
-        };
-        match prim {
-            _ if prim.is_elementwise() => self.broadcast(operands, rank - axis),
-            Prim::Accumulate { .. } | Prim::Sort { .. } | Prim::Write(_) | Prim::StopGradient => {
-                first(axis)
-            }
-            Prim::Concatenate { axis: joined } if axis != *joined as usize => first(axis),
-            Prim::Transpose(axes) => first(axes[axis] as usize),
-            Prim::Reduce { keep: true, .. } => first(axis),
-            Prim::Reduce { axes, .. } => {
-                first((0..).filter(|at| !axes.contains(at)).nth(axis)?.into())
-            }
-            Prim::MatMul if operands.iter().all(|x| x.ty().rank() >= 2) => match rank - axis {
-                1 => Some(self.source(&operands[1], operands[1].ty().rank() - 1)),
-                2 => first(operands[0].ty().rank() - 2),
-                from_end => self.broadcast(operands, from_end),
-            },
-            Prim::Iota => Some(size(&operands[0])),
-            Prim::Broadcast => Some(size(&operands[1 + axis])),
-            // Any other size may turn out to be -1.
-            Prim::Reshape => measured(&operands[1 + axis]),
-            Prim::Index(items) if items.last() == Some(&Item::At) => {
-                let (place, picked) = (items.len() - 1, operands[1].ty().rank());
-                match axis.checked_sub(place) {
-                    None => first(axis),
-                    Some(own) if own < picked => Some(self.source(&operands[1], own)),
-                    Some(_) => first(axis + 1 - picked),
-                }
-            }
-            Prim::Index(items) if items.get(axis).is_none_or(|&item| item == Item::WHOLE) => {
-                first(axis - items.iter().take(axis).filter(|item| !item.takes_axis()).count())
-            }
-            _ => None,
+        match (Layer::of(expr), heritage(expr, axis)) {
+            (Some(Layer::Conv { .. } | Layer::Pool { .. }), _) if axis > 0 => None,
+            (Some(_), _) => Some(self.source(&expr.operands()[0], axis)),
+            (_, Some(Heritage::Size(given))) => Some(size(given)),
+            (_, Some(Heritage::SizeOrRest(given))) => measured(given),
+            (_, axes) => axes?.agreed(&Source::Known(1), |x, axis| self.source(x, axis)),
         }
     }
-
-    fn broadcast(&self, operands: &[Expr], from_end: usize) -> Option<Source> {
-        let aligned = |x: &Expr| Some(self.source(x, x.ty().rank().checked_sub(from_end)?));
-        agreed(operands.iter().filter_map(aligned).filter(|source| *source != Source::Known(1)))
-    }
-}
-
-fn agreed(mut sources: impl Iterator<Item = Source>) -> Option<Source> {
-    let first = sources.next()?;
-    sources.all(|other| other == first).then_some(first)
 }
 
 fn measured(size: &Expr) -> Option<Source> {

@@ -36,7 +36,7 @@ pub fn find(name: &str) -> Option<Native> {
         "same_graph" => |interp, arguments| {
             Ok(Value::Bool(structure(interp, &arguments[0])? == structure(interp, &arguments[1])?))
         },
-        "diff" => diff,
+        "_diff" => diff,
         "inputs" => |interp, arguments| Ok(list(Subject::of(interp, &arguments[0])?.inputs())),
         "variables" => |interp, arguments| {
             Ok(list(graph::variables(Subject::of(interp, &arguments[0])?.body.roots())))

@@ -1,5 +1,7 @@
 //! Top-level names: the user's, and the library's, which a user's name hides but never changes.
 
+mod shelf;
+
 use std::rc::Rc;
 
 use foldhash::HashMap;
@@ -7,15 +9,16 @@ use foldhash::HashMap;
 use super::Interp;
 use super::value::Value;
 use crate::array::DType;
-use crate::diagnostic::{Result, Source, Span};
+use crate::diagnostic::Span;
 use crate::engine::MAX_KEPT_EACH;
-use crate::{prelude, syntax};
+use shelf::Shelf;
 
 #[derive(Default)]
 pub struct Globals {
     slots: Vec<Global>,
     user: HashMap<Rc<str>, usize>,
     library: HashMap<Rc<str>, usize>,
+    shelf: Shelf,
     /// Rises whenever a watched name is bound, so that a call need look no further while it stands.
     pub rebindings: u64,
     /// Zero while nothing is kept for `:undo`, and otherwise different for each entry.
@@ -85,7 +88,12 @@ impl Globals {
     #[inline]
     pub fn get(&self, slot: usize) -> Option<&Value> {
         let global = &self.slots[slot];
-        global.value.as_ref().or_else(|| self.slots[global.hidden?].value.as_ref())
+        global.value.as_ref().or_else(|| self.provided(global.hidden.unwrap_or(slot)))
+    }
+
+    #[inline]
+    fn provided(&self, slot: usize) -> Option<&Value> {
+        self.shelf.get(slot, self).or(self.slots[slot].value.as_ref())
     }
 
     #[inline]
@@ -186,10 +194,15 @@ impl Globals {
 
     /// The public library value of this name.
     pub fn library(&self, name: &str) -> Option<&Value> {
-        self.slots[*self.library.get(name).filter(|_| !name.starts_with('_'))?].value.as_ref()
+        self.private(name).filter(|_| !name.starts_with('_'))
     }
 
-    /// The library's public names and values, in order of first mention.
+    /// The library value of this name, public or not.
+    pub fn private(&self, name: &str) -> Option<&Value> {
+        self.provided(*self.library.get(name)?)
+    }
+
+    /// The library's public names and values, in order of definition.
     pub fn public(&self) -> impl Iterator<Item = (&str, &Value)> {
         let slots = self.slots.iter().enumerate();
         let own = slots.filter(|(slot, global)| self.library.get(&global.name) == Some(slot));
@@ -213,29 +226,39 @@ impl Globals {
         let slot = self.slot(&name.into(), true);
         self.slots[slot].value = Some(value);
     }
+
+    /// Gives the library its names. There must be none so far.
+    fn stock(&mut self) {
+        use std::f64::consts::{E, PI};
+        let (shelf, names) = Shelf::new();
+        for (position, name) in names.into_iter().enumerate() {
+            assert_eq!(self.slot(&name.into(), true), position, "`{name}` is defined twice");
+        }
+        self.shelf = shelf;
+        for (name, number) in [("pi", PI), ("e", E), ("inf", f64::INFINITY), ("nan", f64::NAN)] {
+            self.provide(name, Value::Float(number));
+        }
+        for dtype in DType::ALL {
+            dtype.names().into_iter().for_each(|name| self.provide(name, Value::DType(dtype)));
+        }
+        self.provide("newaxis", Value::None);
+        self.provide("floatx", Value::DType(DType::F64));
+    }
+
+    /// The names that `stock` gave, in the same slots, without their values.
+    fn library_names(&self) -> Self {
+        let mut names = Self::default();
+        for global in &self.slots[..=self.library["floatx"]] {
+            names.slot(&global.name, true);
+        }
+        names
+    }
 }
 
 impl Interp {
-    pub(super) fn load_prelude(&mut self) -> Result<()> {
-        use std::f64::consts::{E, PI};
-        for (name, number) in [("pi", PI), ("e", E), ("inf", f64::INFINITY), ("nan", f64::NAN)] {
-            self.globals.provide(name, Value::Float(number));
-        }
-        for dtype in DType::ALL {
-            dtype
-                .names()
-                .into_iter()
-                .for_each(|name| self.globals.provide(name, Value::DType(dtype)));
-        }
-        self.globals.provide("newaxis", Value::None);
+    pub(super) fn load_prelude(&mut self) {
+        self.globals.stock();
         self.set_floatx(self.floatx);
-        for &(group, text) in prelude::FILES {
-            let source = Rc::new(Source { name: group.into(), text: text.into(), folder: None });
-            syntax::parse(&source)?
-                .iter()
-                .try_for_each(|statement| self.execute_in(statement, true))?;
-        }
-        Ok(())
     }
 
     pub(super) fn set_floatx(&mut self, dtype: DType) {

@@ -1,0 +1,78 @@
+//! The private functions with which the prelude examines and checks its arguments.
+
+use super::Native;
+use crate::diagnostic::{Result, bail};
+use crate::graph::Prim;
+use crate::interp::Interp;
+use crate::interp::value::Value;
+
+pub fn find(name: &str) -> Option<Native> {
+    Some(match name {
+        "_operand" => |interp, arguments| match &arguments[0] {
+            number @ (Value::Bool(_) | Value::Int(_) | Value::Float(_)) => Ok(number.clone()),
+            other => Ok(interp.tensor(other)?.into()),
+        },
+        "_is_expression" => |_, arguments| arguments[0].holds_expr().map(Value::Bool),
+        "_is_sequence" => |_, arguments| {
+            Ok(Value::Bool(matches!(
+                arguments[0],
+                Value::List(_) | Value::Tuple(_) | Value::Range(_)
+            )))
+        },
+        "_is_weak" => |interp, arguments| Ok(Value::Bool(interp.tensor(&arguments[0])?.weak)),
+        "_is_length" => |_, arguments| {
+            Ok(Value::Bool(arguments[0].expr().is_some_and(|expr| expr.fact().length.is_some())))
+        },
+        "_result_type" => result_type,
+        "_is_number" => |_, arguments| Ok(Value::Bool(arguments[0].number().is_some())),
+        "_is_text" => |_, arguments| Ok(Value::Bool(matches!(arguments[0], Value::Text(_)))),
+        "_is_dict" => |_, arguments| Ok(Value::Bool(matches!(arguments[0], Value::Dict(_)))),
+        "_is_tuple" => |_, arguments| Ok(Value::Bool(matches!(arguments[0], Value::Tuple(_)))),
+        "_literal" => |interp, arguments| interp.expression(&arguments[0]).map(Value::from),
+        "_floatx" => |interp, _| Ok(Value::DType(interp.floatx)),
+        "_dtype" => |interp, arguments| interp.dtype(&arguments[0]).map(Value::DType),
+        "_axes" => |interp, arguments| {
+            let rank = interp.integer(&arguments[1], "a rank")?;
+            Ok(Value::tuple(
+                interp
+                    .axes(&arguments[0], rank as usize)?
+                    .into_iter()
+                    .map(|axis| Value::Int(axis.into()))
+                    .collect(),
+            ))
+        },
+        "_require" => require,
+        "_same_length" => |interp, arguments| {
+            let tensor = interp.tensor(&arguments[0])?;
+            let axis = interp.axis(&arguments[1], tensor.rank())?;
+            Ok(interp.same_length(tensor, axis.into(), &arguments[2])?.into())
+        },
+        _ => return None,
+    })
+}
+
+fn result_type(interp: &mut Interp, arguments: &[Value]) -> Result<Value> {
+    let mut dtypes = Vec::new();
+    for value in interp.items(&arguments[0])? {
+        dtypes.push(match value {
+            Value::DType(dtype) => (dtype, false),
+            _ => interp.tensor(&value).map(|tensor| (tensor.dtype(), tensor.weak))?,
+        });
+    }
+    Ok(Value::DType(interp.common_of(dtypes.into_iter()).0))
+}
+
+fn require(interp: &mut Interp, arguments: &[Value]) -> Result<Value> {
+    let message = arguments[2].as_text("a message")?;
+    match arguments[1].number() {
+        Some(holds) if holds.to() => Ok(arguments[0].clone()),
+        Some(_) => bail!("{message}"),
+        None => {
+            let operands = [interp.tensor(&arguments[0])?, interp.tensor(&arguments[1])?];
+            Ok(interp
+                .apply(Prim::Require(message.clone()), &operands)?
+                .weakened(operands[0].weak)
+                .into())
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! The generator's seed, and the standard draws of which the prelude makes the rest.
+
+use super::Native;
+use crate::diagnostic::{Result, error};
+use crate::engine::Generator;
+use crate::graph::{Distribution, Prim};
+use crate::interp::Interp;
+use crate::interp::value::Value;
+
+pub fn find(name: &str) -> Option<Native> {
+    Some(match name {
+        "seed" => |interp, arguments| {
+            let seed = interp.integer(&arguments[0], "`seed`")?;
+            interp.engine.random.set(Generator::new(seed as u64));
+            interp.count_setting().map(|()| Value::None)
+        },
+        "_draw" => draw,
+        "_shape_is_first" => {
+            |interp, arguments| interp.check_shape_is_first(arguments).map(|()| Value::None)
+        }
+        _ => return None,
+    })
+}
+
+fn draw(interp: &mut Interp, arguments: &[Value]) -> Result<Value> {
+    let [kind, shape, dtype, fresh, parameters] = arguments else {
+        unreachable!("the prelude declares five parameters")
+    };
+    let kind = kind.as_text("a distribution")?;
+    let distribution = Distribution::ALL
+        .into_iter()
+        .find(|known| known.name() == &**kind)
+        .ok_or_else(|| error!("there is no distribution `{kind}`"))?;
+    let (mut sizes, dtype) = (interp.sizes(shape)?, interp.dtype(dtype)?);
+    if interp.truth(fresh, "`fresh`")? || !interp.building.is_empty() || parameters.holds_expr()? {
+        let sizes = sizes.iter().map(|size| interp.node(size)).collect::<Result<Vec<_>>>()?;
+        return Ok(interp
+            .graph
+            .draw(distribution, dtype, &interp.steps(), &sizes, &interp.site)?
+            .into());
+    }
+    if sizes.iter().any(|size| size.expr().is_some()) {
+        return Err(error!("a draw is made now, but this shape is not known yet")
+            .help("add `fresh=True` for a node that draws anew at each evaluation"));
+    }
+    let generator = interp.engine.random.get();
+    sizes.insert(0, generator.key().into());
+    let drawn = interp.apply(Prim::Draw { distribution, dtype, site: 0 }, &sizes)?;
+    interp.engine.random.set(generator.advanced());
+    Ok(drawn.into())
+}

@@ -1,0 +1,92 @@
+# Curves and signals
+
+# The broken line through the points `xp, fp`, at each element of `x`. `xp` must rise. Beyond its
+# ends the line is `left` and `right`, by default the first and the last of `fp`.
+# >>> interp([0.5, 2, 9], [0, 1, 3], [0, 10, 30])
+# [ 5., 20., 30.]
+# @node
+def interp(x, xp, fp, left=None, right=None) {
+  x, xp, fp = _alike([x, xp, fp])
+  dtype = _float_type(x, xp, fp)
+  x, xp, fp = [_widen(cast(a, dtype)) for a in (x, _rising(xp, "`xp`"), fp)]
+  assert fp.ndim == 1, f"`fp` must be a vector, not an array of rank {fp.ndim}"
+  fp = _same_length(fp, 0, len(xp))
+  xp = _require(xp, len(xp) > 0, "`interp` needs at least one point")
+  i = maximum(searchsorted(xp, x, "right") - 1, 0)
+  j = minimum(i + 1, len(xp) - 1)
+  rise = (fp[j] - fp[i]) / (xp[j] - xp[i]) * (x - xp[i])
+  # A gap in `fp` does not spoil the point before it.
+  y = fp[i] + where((i == j) | (x == xp[i]) & ~isfinite(rise), 0, rise)
+  y = where(x < xp[0], fp[0] if left is None else left, where(x > xp[-1], fp[-1] if right is None else right, y))
+  return cast(where(x == x, y, x), dtype)
+}
+
+# The polynomial with the coefficients `p`, that of the highest power first, at each element of `x`.
+# >>> polyval([2, 0, 1], [0, 1, 3])
+# [ 1,  3, 19]
+# @node
+def polyval(p, x) {
+  p, x = _alike([p, x])
+  assert p.ndim > 0 and not _is_expression(len(p)), "`polyval` needs a known number of coefficients"
+  y = zeros_like(x, _result_type(p, x))
+  for k in range(len(p)) { y = y * x + p[k] }
+  return y
+}
+
+# The coefficients, for `polyval`, of the polynomial of degree `deg` that fits the points best by
+# least squares. Each residual is multiplied by its weight in `w`.
+# >>> polyfit([0, 1, 2], [1, 3, 5], 1).round(6)
+# [2., 1.]
+def polyfit(x, y, deg, *, w=None) {
+  x, y = _alike([x, y])
+  assert x.ndim == 1 and y.ndim in (1, 2), "`polyfit` takes a vector `x`, and a vector or a matrix `y`"
+  weights = ones_like(x, f64) if w is None else _same_length(asarray(w, f64), 0, len(x))
+  powers = cast(x, f64)[:, None] ** arange(_count(deg, "`deg`"), -1, -1) * weights[:, None]
+  # Columns of like size lose fewer digits.
+  sizes = norm(powers, axis=0)
+  sizes = where(sizes == 0, 1, sizes)
+  found = lstsq(powers / sizes, _same_length(y, 0, len(x)) * _along(weights, 0, y.ndim))[0]
+  return cast(found / _along(sizes, 0, y.ndim), _float_type(x, y))
+}
+
+# The convolution of two vectors: wherever they overlap ("full"), only where one lies within the
+# other ("valid"), or in the middle, as long as the longer ("same").
+# >>> convolve([1, 2, 3, 4], [0.5, 0.5], "valid")
+# [1.5, 2.5, 3.5]
+# @node
+def convolve(a, v, mode="full") {
+  assert mode in ("full", "valid", "same"), f"the mode of `convolve` is 'full', 'valid' or 'same', not {mode!r}"
+  a, v = [_with_rank(x, 1) for x in _alike([a, v])]
+  assert a.ndim == v.ndim == 1, "`convolve` takes two vectors"
+  if _is_exactly(len(a) < len(v), True) { a, v = v, a }
+  short, long = minimum(len(a), len(v)), maximum(len(a), len(v))
+  v = _require(v, short > 0, "`convolve` needs at least one element in each vector")
+  start, count = dict(full=(0, long + short - 1), valid=(short - 1, long - short + 1), same=((short - 1) // 2, long))[mode]
+  return _windows(pad(a, len(v) - 1), 0, len(v), 1, 1)[start:start + count] @ v[::-1]
+}
+
+# The area under the broken line through `y`, at the places `x` or else `dx` apart.
+# >>> trapezoid([1, 3, 3], dx=0.5)
+# 2.5
+# @node
+def trapezoid(y, x=None, dx=1.0, axis=-1) {
+  y = _float(asarray(y))
+  axis = _axis(axis, y.ndim)
+  if x is not None {
+    x = _alike([x, y])[0]
+    dx = diff(_along(x, axis, y.ndim) if x.ndim == 1 else x, axis=axis)
+  }
+  return sum(dx * (y[_at(axis, slice(1, None))] + y[_at(axis, slice(-1))]) / 2, axis)
+}
+
+# NumPy's meaning of `diff`.
+def _differences(a, n, axis) {
+  a = asarray(a)
+  assert a.ndim > 0, "`diff` takes two graphs, or one array of rank 1 or more"
+  axis = _axis(axis, a.ndim)
+  for _ in range(_count(n, "the order of `diff`")) {
+    later, earlier = a[_at(axis, slice(1, None))], a[_at(axis, slice(-1))]
+    a = later != earlier if a.dtype == bool else later - earlier
+  }
+  return a
+}
