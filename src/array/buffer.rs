@@ -47,10 +47,9 @@ pub struct Pool {
 impl Pool {
     #[inline]
     pub fn recycle(&self, array: Array) {
-        if array.is_alone()
+        if array.0.whole.is_some()
+            && array.is_sole_owner()
             && array.0.buffer.capacity() <= RECYCLED_BYTES
-            && array.layout().offset == 0
-            && array.layout().is_contiguous()
         {
             let mut arrays = self.arrays.borrow_mut();
             if arrays.len() == RECYCLED_ARRAYS {
@@ -123,6 +122,7 @@ impl Buffer {
         }
     }
 
+    #[inline]
     pub fn capacity(&self) -> usize {
         match &self.0 {
             Storage::Inline(_) => INLINE_BYTES,

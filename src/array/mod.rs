@@ -11,6 +11,7 @@ mod print;
 mod resident;
 mod view;
 
+use std::ptr::NonNull;
 use std::rc::Rc;
 
 pub use buffer::{Buffer, Pool, byte_text, check_available, reserve, reserved};
@@ -36,6 +37,8 @@ struct Parts {
     buffer: Rc<Buffer>,
     dtype: DType,
     layout: Layout,
+    /// The first element's address, if the array was made contiguous in a host buffer of its own.
+    whole: Option<NonNull<u8>>,
 }
 
 /// Saturates, so that an impossible size fails where it is allocated.
@@ -54,16 +57,27 @@ impl Array {
         if let Some(spent) = pool.recycled(dtype, shape) {
             return Ok(spent);
         }
-        let buffer = Rc::new(pool.take(byte_count(dtype, shape))?);
-        Ok(Self(Rc::new(Parts { buffer, dtype, layout: Layout::contiguous(shape) })))
+        Self::allocate(dtype, shape, pool)
+    }
+
+    #[inline(never)]
+    fn allocate(dtype: DType, shape: &[usize], pool: &Pool) -> Result<Self> {
+        Ok(Self::filling(pool.take(byte_count(dtype, shape))?, dtype, Layout::contiguous(shape)))
+    }
+
+    /// For a host buffer and a contiguous layout. The caller writes the elements.
+    #[inline]
+    fn filling(buffer: Buffer, dtype: DType, layout: Layout) -> Self {
+        let buffer = Rc::new(buffer);
+        Self(Rc::new(Parts { whole: NonNull::new(buffer.data()), buffer, dtype, layout }))
     }
 
     #[inline]
     pub fn scalar(dtype: DType, number: Number) -> Self {
-        let buffer = Rc::new(Buffer::small());
+        let scalar = Self::filling(Buffer::small(), dtype, Layout::default());
         // SAFETY: the buffer is ours alone, and holds one element of any dtype.
-        with_element!(dtype, T => unsafe { buffer.data().cast::<T>().write(number.to()) });
-        Self(Rc::new(Parts { buffer, dtype, layout: Layout::default() }))
+        with_element!(dtype, T => unsafe { scalar.data().cast::<T>().write(number.to()) });
+        scalar
     }
 
     pub fn int(integer: i64) -> Self {
@@ -75,13 +89,14 @@ impl Array {
         shape: &[usize],
         mut element: impl FnMut(usize) -> T,
     ) -> Result<Self> {
-        let buffer = Rc::new(Buffer::new(byte_count(T::DTYPE, shape))?);
-        let layout = Layout::contiguous(shape);
-        for position in 0..layout.size() {
+        let buffer = Buffer::new(byte_count(T::DTYPE, shape))?;
+        let array = Self::filling(buffer, T::DTYPE, Layout::contiguous(shape));
+        let first = array.data().cast::<T>();
+        for position in 0..array.size() {
             // SAFETY: the buffer is ours alone, and has room for the layout's size.
-            unsafe { buffer.data().cast::<T>().add(position).write(element(position)) }
+            unsafe { first.add(position).write(element(position)) }
         }
-        Ok(Self(Rc::new(Parts { buffer, dtype: T::DTYPE, layout })))
+        Ok(array)
     }
 
     pub fn from_numbers(dtype: DType, shape: &[usize], numbers: &[Number]) -> Result<Self> {
@@ -122,7 +137,17 @@ impl Array {
     /// The address of the first element.
     #[inline]
     pub fn data(&self) -> *mut u8 {
+        self.0.whole.map_or_else(|| self.find_data(), NonNull::as_ptr)
+    }
+
+    #[inline(never)]
+    fn find_data(&self) -> *mut u8 {
         self.view().first().cast_mut()
+    }
+
+    #[inline]
+    fn is_contiguous(&self) -> bool {
+        self.0.whole.is_some() || self.0.layout.is_contiguous()
     }
 
     /// The element at `position` in row-major order.
@@ -135,7 +160,8 @@ impl Array {
     /// # Safety
     /// Every offset of `layout` is one of this array's.
     pub unsafe fn with_layout(&self, layout: Layout) -> Self {
-        Self(Rc::new(Parts { buffer: self.0.buffer.clone(), dtype: self.0.dtype, layout }))
+        let (buffer, dtype) = (self.0.buffer.clone(), self.0.dtype);
+        Self(Rc::new(Parts { buffer, dtype, layout, whole: None }))
     }
 
     pub fn copy(&self, pool: &Pool) -> Result<Self> {
@@ -156,7 +182,7 @@ impl Array {
     }
 
     pub fn contiguous(self, pool: &Pool) -> Result<Self> {
-        if self.0.layout.is_contiguous() { Ok(self) } else { self.copy(pool) }
+        if self.is_contiguous() { Ok(self) } else { self.copy(pool) }
     }
 
     /// Contiguous, and not a small part of a buffer that it would keep alive.
@@ -185,7 +211,7 @@ impl Array {
     /// Makes this array contiguous and the sole owner of a host buffer, so that it may be written.
     #[inline]
     pub fn unshare(&mut self, pool: &Pool) -> Result<()> {
-        if !self.is_alone() || !self.0.layout.is_contiguous() {
+        if !self.is_alone() || !self.is_contiguous() {
             *self = self.copy_on_host(pool)?;
         }
         Ok(())
@@ -198,7 +224,7 @@ impl Array {
             // SAFETY: contiguous elements, without padding, that nothing writes while borrowed.
             count => unsafe { std::slice::from_raw_parts(self.data(), count) },
         };
-        self.0.layout.is_contiguous().then(bytes)
+        self.is_contiguous().then(bytes)
     }
 
     /// As NumPy prints it, with `separator` between elements.

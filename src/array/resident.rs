@@ -28,7 +28,7 @@ impl Array {
     /// The buffer holds a contiguous array of this type, or will before anything reads it.
     pub unsafe fn on_device(resident: Rc<dyn Resident>, dtype: DType, shape: &[usize]) -> Self {
         let buffer = Rc::new(Buffer::on_device(resident));
-        Self(Rc::new(Parts { buffer, dtype, layout: Layout::contiguous(shape) }))
+        Self(Rc::new(Parts { buffer, dtype, layout: Layout::contiguous(shape), whole: None }))
     }
 
     #[inline]

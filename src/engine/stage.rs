@@ -61,6 +61,7 @@ struct Plans {
 }
 
 impl Stage {
+    #[inline(always)]
     pub fn key<'a>(&'a self, slots: &'a [Array]) -> impl Iterator<Item = i64> + 'a {
         let lengths = self
             .shaped
@@ -68,21 +69,6 @@ impl Stage {
             .flat_map(|&slot| slots[slot as usize].shape())
             .map(|&length| length as i64);
         lengths.chain(self.sizes.iter().map(|&slot| slots[slot as usize].get(0).to()))
-    }
-
-    #[inline(always)]
-    fn has_key(&self, slots: &[Array], key: &[i64]) -> bool {
-        let mut known = key.iter().copied();
-        for &slot in &self.shaped {
-            if !slots[slot as usize]
-                .shape()
-                .iter()
-                .all(|&length| known.next() == Some(length as i64))
-            {
-                return false;
-            }
-        }
-        self.sizes.iter().all(|&slot| known.next() == Some(slots[slot as usize].get(0).to()))
     }
 
     #[cold]
@@ -102,7 +88,7 @@ impl Stage {
         miss: &mut Option<Box<Miss>>,
     ) -> Result<Rc<dyn Plan>, Fault> {
         if let Some((key, plan)) = &self.plans.borrow().last
-            && self.has_key(slots, key)
+            && self.key(slots).eq(key.iter().copied())
         {
             return Ok(plan.clone());
         }

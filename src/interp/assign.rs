@@ -3,8 +3,9 @@
 use std::rc::Rc;
 
 use super::Interp;
+use super::collections::Iter;
 use super::operators::{elementwise, on_host};
-use super::scope::{Compiler, Frame, Slot};
+use super::scope::{Compiler, Frame, Local, Slot};
 use super::suffixes::Suffix;
 use super::terms::{At, Code};
 use super::value::Value;
@@ -195,6 +196,26 @@ impl Binding {
 }
 
 impl Target {
+    /// Assigns a loop's next item, and says whether there was one.
+    #[inline(always)]
+    pub fn take_next(
+        &self,
+        interp: &mut Interp,
+        frame: &mut Frame,
+        items: &mut Iter,
+        at: &At,
+    ) -> Result<bool> {
+        if let Self::Name(Binding { slot: Slot::Local(slot), .. }) = self
+            && let Local::Value(Value::Int(count)) = &mut frame[*slot]
+            && let Some(next) = items.next_count()
+        {
+            *count = next;
+            return Ok(true);
+        }
+        let Some(item) = at.run(interp, |interp| items.next(interp))? else { return Ok(false) };
+        self.assign(interp, frame, item).map(|()| true)
+    }
+
     #[inline]
     pub fn assign(&self, interp: &mut Interp, frame: &mut Frame, value: Value) -> Result<()> {
         match self {

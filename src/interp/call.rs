@@ -33,6 +33,14 @@ impl Arguments {
         Self { positional: values.into_iter().collect(), keywords: Vec::new() }
     }
 
+    /// Whether they are one for each parameter, in order, with nothing to match.
+    #[inline(always)]
+    pub fn fits(&self, mut kinds: impl ExactSizeIterator<Item = ParameterKind>) -> bool {
+        self.keywords.is_empty()
+            && self.positional.len() == kinds.len()
+            && kinds.all(|kind| kind == ParameterKind::Plain)
+    }
+
     /// A value for each parameter, in order. `default` gives that of a parameter by its position.
     #[inline]
     pub fn bind<'a>(
@@ -41,13 +49,10 @@ impl Arguments {
         parameters: impl ExactSizeIterator<Item = (&'a Rc<str>, ParameterKind)> + Clone,
         default: impl Fn(usize) -> Option<Value>,
     ) -> Result<Values> {
-        let Self { positional, mut keywords } = self;
-        if keywords.is_empty()
-            && positional.len() == parameters.len()
-            && parameters.clone().all(|(_, kind)| kind == ParameterKind::Plain)
-        {
-            return Ok(positional);
+        if self.fits(parameters.clone().map(|(_, kind)| kind)) {
+            return Ok(self.positional);
         }
+        let Self { positional, mut keywords } = self;
         let given = positional.len();
         let (mut positional, mut bound, mut missing) =
             (positional.into_iter(), Values::new(), None);

@@ -78,7 +78,7 @@ impl Interp {
         }
         let compiled = self.engine.compile(&self.graph, &[], body, false);
         compiled
-            .and_then(|compiled| self.run(&compiled, &[], |results| results.collect()))
+            .and_then(|compiled| self.run(&compiled, &[], |results| results.split_off(0)))
             .map_err(|error| self.reached_from_here(error, "evaluated here"))
     }
 
@@ -87,7 +87,7 @@ impl Interp {
         &mut self,
         compiled: &Compiled,
         arguments: &[Array],
-        finish: impl FnOnce(&mut dyn Iterator<Item = Array>) -> T,
+        finish: impl FnOnce(&mut Vec<Array>) -> T,
     ) -> Result<T> {
         let sink = &mut self.sink;
         let results = self.engine.call(

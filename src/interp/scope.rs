@@ -6,6 +6,7 @@ use std::rc::Rc;
 use smallvec::SmallVec;
 
 use super::Interp;
+use super::function::Function;
 use super::globals::Globals;
 use super::terms::At;
 use super::value::Value;
@@ -242,6 +243,17 @@ impl Interp {
                 Local::Cell(cell) => cell.borrow().clone(),
             },
         }
+    }
+
+    /// The `fn` that a name holds, unless a closure has captured the name.
+    #[inline(always)]
+    pub(super) fn function_in(&mut self, frame: &Frame, slot: Slot) -> Option<Rc<Function>> {
+        let value = match slot {
+            Slot::Global(slot) => self.globals.at(slot).value.as_ref()?,
+            Slot::Local(slot) if let Local::Value(value) = &frame[slot] => value,
+            Slot::Local(_) => return None,
+        };
+        if let Value::Fn(function) = value { Some(function.clone()) } else { None }
     }
 
     /// Says whether the name can outlive the frame.

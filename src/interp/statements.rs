@@ -25,7 +25,7 @@ pub type Action = Box<dyn Fn(&mut Interp, &mut Frame) -> Result<Flow>>;
 pub struct Block(Vec<Action>);
 
 impl Block {
-    #[inline]
+    #[inline(always)]
     pub fn run(&self, interp: &mut Interp, frame: &mut Frame) -> Result<Flow> {
         for action in &self.0 {
             match action(interp, frame)? {
@@ -37,7 +37,7 @@ impl Block {
     }
 
     /// One turn of a loop. `Some` ends the loop, with the flow that follows it.
-    #[inline]
+    #[inline(always)]
     fn turn(&self, interp: &mut Interp, frame: &mut Frame, at: &At) -> Result<Option<Flow>> {
         interp.step().map_err(|error| at.blame(error))?;
         Ok(match self.run(interp, frame)? {
@@ -173,8 +173,7 @@ impl Compiler<'_> {
                     at.run(interp, |interp| interp.iterate(&items))?.drive(
                         interp,
                         |interp, items| {
-                            while let Some(item) = at.run(interp, |interp| items.next(interp))? {
-                                target.assign(interp, frame, item)?;
+                            while target.take_next(interp, frame, items, &at)? {
                                 if let Some(flow) = body.turn(interp, frame, &at)? {
                                     return Ok(flow);
                                 }

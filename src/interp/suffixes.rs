@@ -1,12 +1,11 @@
 //! Compiling what follows a term: calls, indices and attributes, and the calls that are syntax.
 
-use super::terms::{At, Code};
 use std::rc::Rc;
 
 use super::Interp;
 use super::call::Arguments;
-
 use super::scope::{Compiler, Frame};
+use super::terms::{At, Code};
 use super::value::Value;
 use crate::diagnostic::{Result, Span, bail};
 use crate::graph::Binary;
@@ -65,6 +64,10 @@ impl Compiler<'_> {
     }
 
     pub fn postfixes(&mut self, first: &Term, postfixes: &[(Postfix, Span)]) -> Result<Code> {
+        let named = match (&first.kind, postfixes) {
+            (TermKind::Name(name), [(Postfix::Call(_), _)]) => Some(self.resolve(name)),
+            _ => None,
+        };
         let (first, postfixes) = match self
             .subtensor(first, postfixes)?
             .map_or_else(|| self.lazy_cond(first, postfixes), |code| Ok(Some(code)))?
@@ -79,38 +82,16 @@ impl Compiler<'_> {
         // The library's changes to its own lists are not the session's, and so are not counted.
         let calls_own_methods = self.in_library
             && postfixes.iter().any(|(postfix, _)| matches!(postfix, Postfix::Attribute(_)));
+        let chain = Chain { first, suffixes, calls_own_methods };
         Ok(Box::new(move |interp, frame| {
-            let mut value = first(interp, frame)?;
-            for (suffix, at) in &suffixes {
-                value = match suffix {
-                    Suffix::Attribute(name) => {
-                        at.run(interp, |interp| interp.attribute(&value, name))?
-                    }
-                    Suffix::Index(index) => {
-                        let index = index(interp, frame)?;
-                        at.run(interp, |interp| interp.item(&value, &index))?
-                    }
-                    Suffix::Call(passed) => {
-                        let mut arguments = Arguments::default();
-                        gather(interp, frame, passed, at, &mut arguments)?;
-                        if let Value::Fn(function) = &value
-                            && interp.can_run_at_once(function, &arguments)
-                        {
-                            value = at.run(interp, |interp| {
-                                interp.run_function(function, &arguments.positional)
-                            })?;
-                            continue;
-                        }
-                        at.run(interp, |interp| match &value {
-                            Value::Method(method) if calls_own_methods => {
-                                interp.call_bound(&method.0, &method.1, arguments)
-                            }
-                            _ => interp.call(&value, arguments),
-                        })?
-                    }
-                };
+            if let (Some(slot), [(Suffix::Call(passed), at)]) = (named, &chain.suffixes[..])
+                && let Some(function) = interp.function_in(frame, slot)
+            {
+                let mut arguments = Arguments::default();
+                gather(interp, frame, passed, at, &mut arguments)?;
+                return interp.call_function_at(at, &function, &mut arguments);
             }
-            Ok(value)
+            chain.run(interp, frame)
         }))
     }
 
@@ -142,7 +123,43 @@ impl Compiler<'_> {
     }
 }
 
-#[inline]
+/// A term and all that follows it.
+struct Chain {
+    first: Code,
+    suffixes: Vec<(Suffix, At)>,
+    calls_own_methods: bool,
+}
+
+impl Chain {
+    #[inline(never)]
+    fn run(&self, interp: &mut Interp, frame: &mut Frame) -> Result<Value> {
+        let mut value = (self.first)(interp, frame)?;
+        for (suffix, at) in &self.suffixes {
+            value = match suffix {
+                Suffix::Attribute(name) => {
+                    at.run(interp, |interp| interp.attribute(&value, name))?
+                }
+                Suffix::Index(index) => {
+                    let index = index(interp, frame)?;
+                    at.run(interp, |interp| interp.item(&value, &index))?
+                }
+                Suffix::Call(passed) => {
+                    let mut arguments = Arguments::default();
+                    gather(interp, frame, passed, at, &mut arguments)?;
+                    at.run(interp, |interp| match &value {
+                        Value::Method(method) if self.calls_own_methods => {
+                            interp.call_bound(&method.0, &method.1, arguments)
+                        }
+                        _ => interp.call(&value, arguments),
+                    })?
+                }
+            };
+        }
+        Ok(value)
+    }
+}
+
+#[inline(always)]
 fn gather(
     interp: &mut Interp,
     frame: &mut Frame,

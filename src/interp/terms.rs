@@ -348,10 +348,8 @@ fn run_loops(
             let items = at.run(interp, |interp| interp.iterate(&items))?;
             items.drive(interp, |interp, items| {
                 deeper(|| {
-                    while let Some(value) =
-                        at.run(interp, |interp| interp.step().and_then(|()| items.next(interp)))?
-                    {
-                        target.assign(interp, frame, value)?;
+                    while target.take_next(interp, frame, items, at)? {
+                        at.run(interp, Interp::step)?;
                         run_loops(interp, frame, rest, item, values)?;
                     }
                     Ok::<(), Diagnostic>(())

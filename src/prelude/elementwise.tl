@@ -275,5 +275,5 @@ def _is_idle_bound(a, bound, side) {
   if bound is None { return True }
   if a.dtype not in (u8, i32) or _is_expression(bound) or not _is_scalar(bound) { return False }
   if not _is_weak(bound) or _operand(bound).dtype != i64 { return False }
-    return bound < iinfo(a.dtype).min if side < 0 else bound > iinfo(a.dtype).max
+  return bound < iinfo(a.dtype).min if side < 0 else bound > iinfo(a.dtype).max
 }

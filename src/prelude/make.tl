@@ -11,8 +11,6 @@ def array(x, dtype=None, *, copy=True, ndmin=0) = native
 # >>> asarray([1, 2]) * 2
 # [2, 4]
 def asarray(a, dtype=None) = native
-  return a if dtype is None else cast(a, dtype)
-}
 
 # An array equal to `a`. Arrays never change, so this is needed only by habit; the snapshot of a
 # variable or an expression is `value`.

@@ -4,7 +4,7 @@ mod listing;
 mod on_device;
 mod rehearse;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -16,7 +16,7 @@ use super::optimise::{Draws, Optimiser, draw_sites};
 use super::program::{Fixed, Flat, Program, flatten};
 use super::run::Run;
 use super::stage::Stage;
-use super::{Engine, Fault, Printer};
+use super::{Engine, Fault, Plan, Printer};
 use crate::array::{Array, View};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::graph::{Body, Expr, Graph, Op, Prim, Variable, Walk, Write};
@@ -35,6 +35,10 @@ pub struct Compiled {
     patches: Vec<Patch>,
     draws: bool,
     is_function: bool,
+    /// It is a function of one stage, whose lengths are the same at every call.
+    has_one_plan: bool,
+    /// That plan, from the first call on.
+    only_plan: RefCell<Option<Rc<dyn Plan>>>,
     /// The engine's count of switches when the stages were last planned.
     switches: Cell<u64>,
     /// A period of the keeper in which it needs to hear no more of these updates.
@@ -127,9 +131,14 @@ impl Engine {
                     .expect("every input is a parameter"),
             ),
         };
+        let is_fixed = slots.iter().all(|leaf| leaf.ty().shape().is_some());
         let slots = slots.iter().map(slot).collect();
         let stages = self.cache.borrow_mut().stages(Program { is_function, ..program });
         Ok(Compiled {
+            has_one_plan: is_function
+                && is_fixed
+                && matches!(&stages[..], [stage] if stage.sizes.is_empty()),
+            only_plan: RefCell::default(),
             stages,
             slots,
             origins,
@@ -145,27 +154,59 @@ impl Engine {
 
     /// Calls `compiled` on contiguous arguments that fit its parameters, and hands its results to
     /// `finish`. If it fails, no variable and no random state has changed.
-    #[inline]
+    #[inline(always)]
     pub fn call<T>(
         &self,
         compiled: &Compiled,
         arguments: &[Array],
         print: Printer,
-        finish: impl FnOnce(&mut dyn Iterator<Item = Array>) -> T,
+        finish: impl FnOnce(&mut Vec<Array>) -> T,
     ) -> Result<T> {
-        if compiled.switches.replace(self.switches) != self.switches {
-            compiled.stages.iter().for_each(Stage::forget_plans);
+        if compiled.switches.get() != self.switches {
+            compiled.forget_plans(self.switches);
         }
         let mut spare = self.spare.borrow_mut();
         let [slots, outputs] = &mut *spare;
         outputs.clear();
         self.fill(compiled, arguments, slots);
-        let mut run = Run::new(self, print);
-        let ran = run
-            .stages(&compiled.stages, slots, outputs)
-            .map_err(|fault| compiled.locate(fault))
-            .and_then(|()| self.interrupt.check());
+        let only_plan = compiled.only_plan.borrow();
+        let ran = if let Some(plan) = &*only_plan {
+            self.cache_hits.set(self.cache_hits.get() + 1);
+            plan.run(slots, outputs, print, None)
+        } else {
+            drop(only_plan);
+            self.plan_and_run(compiled, slots, outputs, print)
+        };
         slots.clear();
+        ran.map_err(|fault| compiled.locate(fault))
+            .and_then(|()| self.interrupt.check())
+            .and_then(|()| self.commit(compiled, outputs))
+            .inspect_err(|_| outputs.clear())?;
+        while outputs.len() > compiled.results
+            && let Some(spent) = outputs.pop()
+        {
+            self.pool.recycle(spent);
+        }
+        Ok(finish(outputs))
+    }
+
+    #[inline(never)]
+    fn plan_and_run(
+        &self,
+        compiled: &Compiled,
+        slots: &mut Vec<Array>,
+        outputs: &mut Vec<Array>,
+        print: Printer,
+    ) -> Result<(), Fault> {
+        let mut run = Run::new(self, print);
+        let ran = run.stages(&compiled.stages, slots, outputs);
+        if compiled.has_one_plan && ran.is_ok() {
+            compiled.only_plan.replace(Some(compiled.stages[0].plan(
+                self,
+                slots,
+                &mut run.miss,
+            )?));
+        }
         if compiled.is_function {
             let counter = if run.miss.is_some() { &self.compiles } else { &self.cache_hits };
             counter.set(counter.get() + 1);
@@ -173,16 +214,10 @@ impl Engine {
                 self.last_miss.set(run.miss.take());
             }
         }
-        let result = ran
-            .and_then(|()| self.commit(compiled, outputs))
-            .map(|()| finish(&mut outputs.drain(..compiled.results)));
-        while let Some(spent) = outputs.pop() {
-            self.pool.recycle(spent);
-        }
-        result
+        ran
     }
 
-    #[inline]
+    #[inline(always)]
     fn fill(&self, compiled: &Compiled, arguments: &[Array], slots: &mut Vec<Array>) {
         slots.clear();
         for slot in &compiled.slots {
@@ -195,7 +230,7 @@ impl Engine {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn commit(&self, compiled: &Compiled, outputs: &mut [Array]) -> Result<()> {
         if compiled.kept_in.get() == self.keeper.period.get() {
             self.update(compiled, outputs)
@@ -291,6 +326,13 @@ impl Compiled {
     #[inline]
     pub fn has_updates(&self) -> bool {
         !self.replaced.is_empty() || !self.patches.is_empty()
+    }
+
+    #[cold]
+    fn forget_plans(&self, switches: u64) {
+        self.switches.set(switches);
+        self.only_plan.take();
+        self.stages.iter().for_each(Stage::forget_plans);
     }
 
     #[cold]

@@ -44,6 +44,8 @@ struct Machine {
     /// The temporaries of the running plan, if they are small.
     arena: Buffer,
     recent: RefCell<VecDeque<values::Recent>>,
+    /// Machines of one thread each, for plans that run side by side.
+    hands: RefCell<Vec<Rc<Machine>>>,
 }
 
 const ARENA_BYTES: usize = 256 << 10;
@@ -51,17 +53,7 @@ const REGISTER_BYTES: usize = 32 << 10;
 
 impl Fused {
     pub fn new(isa: Isa, threads: usize, pool: Rc<Pool>, interrupt: Interrupt) -> Result<Self> {
-        Ok(Self(Rc::new(Machine {
-            isa,
-            threads: Threads::new(threads, interrupt.0.clone()),
-            multiplier: Multiplier::new(isa),
-            pool,
-            interrupt,
-            registers: RefCell::new(Buffer::small()),
-            direct_registers: Buffer::new(REGISTER_BYTES)?,
-            arena: Buffer::new(ARENA_BYTES)?,
-            recent: RefCell::default(),
-        })))
+        Machine::new(isa, threads, pool, interrupt).map(Self)
     }
 }
 
@@ -86,6 +78,29 @@ impl Backend for Fused {
 }
 
 impl Machine {
+    fn new(isa: Isa, threads: usize, pool: Rc<Pool>, interrupt: Interrupt) -> Result<Rc<Self>> {
+        Ok(Rc::new(Self {
+            isa,
+            threads: Threads::new(threads, interrupt.0.clone()),
+            multiplier: Multiplier::new(isa),
+            pool,
+            interrupt,
+            registers: RefCell::new(Buffer::small()),
+            direct_registers: Buffer::new(REGISTER_BYTES)?,
+            arena: Buffer::new(ARENA_BYTES)?,
+            recent: RefCell::default(),
+            hands: RefCell::default(),
+        }))
+    }
+
+    fn hand(&self, number: usize) -> Result<Rc<Self>> {
+        let mut hands = self.hands.borrow_mut();
+        while hands.len() <= number {
+            hands.push(Self::new(self.isa, 1, Rc::default(), self.interrupt.clone())?);
+        }
+        Ok(hands[number].clone())
+    }
+
     /// Room for this many bytes of registers, until the next call.
     #[inline]
     fn registers(&self, bytes: usize) -> Result<*mut u8> {

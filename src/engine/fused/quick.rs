@@ -78,16 +78,13 @@ impl Machine {
                         && operands[1].dtype == DType::I64
                         && with_bits!(first.dtype, T => self.take::<T>(first, operands[1], size, result)) =>
                     {}
-
                 Prim::Sort { indices, axis } if size > 0 => {
                     self.sort(first, axis as usize, indices, result)?
                 }
                 Prim::Concatenate { axis } if is_plain => {
                     self.concatenate(operands, shape[..axis as usize].iter().product(), result)
                 }
-                
                 _ => return host::compute(self.isa, &self.interrupt, prim, operands, shape, out),
-
             }
         }
         Ok(())

@@ -84,14 +84,12 @@ pub unsafe fn compute(
                 let count: usize = shape[first.shape().len()..].iter().product();
                 for lane in 0..first.layout().size() {
                     let own = out.add(lane * count * dtype.size());
-
                     let key = first.get(lane).to();
                     for start in (0..count).step_by(DRAWN_AT_ONCE) {
                         interrupt.check()?;
                         let part = start..count.min(start + DRAWN_AT_ONCE);
                         random::fill(*distribution, *dtype, key, *site, part, own);
                     }
-
                 }
             }
             _ => unreachable!("`{}` is not a host kernel", prim.name()),

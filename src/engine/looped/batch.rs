@@ -93,7 +93,7 @@ fn picks_place(items: &[Item]) -> usize {
     if picks_go_first(items) { 0 } else { before.filter(|&&item| item != Item::Gap).count() }
 }
 
-fn part_rank(nodes: &[Node], node: &Node, write: &Write) -> Option<usize> {
+pub fn part_rank(nodes: &[Node], node: &Node, write: &Write) -> Option<usize> {
     let int = |own: usize| nodes[node.operands[own + 2] as usize].int();
     static_part(write, &Layout::contiguous(&node.shape), int).map(|part| part.rank())
 }

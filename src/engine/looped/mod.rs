@@ -3,10 +3,12 @@
 //! Every graph of such a loop reads and writes numbered ports: first the feeds, and then the step's
 //! outputs.
 
+mod band;
 mod batch;
 mod split;
 mod whole;
 
+pub use band::{band, band_slot};
 pub use split::{Piece, Split};
 pub use whole::Wholes;
 

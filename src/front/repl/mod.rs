@@ -109,14 +109,9 @@ impl Repl<'_> {
         let result = self.execute(text);
         let was_stopped = result.as_ref().is_err_and(Error::is_interrupt);
 
-        let (text, stage) =
-            match was_stopped.then(|| self.reader.editor.session().replay_of_entry()) {
-                None => (text, Stage::Done),
-                Some(Some(replay)) => (replay, Stage::Done),
-                Some(None) => (text, Stage::Interrupted),
-            };
-        self.reader.editor.journal().write(&text, stage);
-
+        let replay = was_stopped.then(|| self.reader.editor.session().replay_of_entry()).flatten();
+        let stage = if was_stopped && replay.is_none() { Stage::Interrupted } else { Stage::Done };
+        self.reader.editor.journal().write(replay.as_deref().unwrap_or(text), stage);
         result
     }
 

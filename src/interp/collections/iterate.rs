@@ -38,15 +38,18 @@ pub enum Iter {
 }
 
 impl Iter {
+    /// The next item, if this is a range and has one.
+    #[inline(always)]
+    pub fn next_count(&mut self) -> Option<i64> {
+        let Self::Range { next, step, left: left @ 1.. } = self else { return None };
+        *left -= 1;
+        Some(std::mem::replace(next, next.wrapping_add(*step)))
+    }
+
     #[inline]
     pub fn next(&mut self, interp: &mut Interp) -> Result<Option<Value>> {
         match self {
-            Self::Range { left: 0, .. } => Ok(None),
-            Self::Range { next, step, left } => {
-                let item = *next;
-                (*next, *left) = (item.wrapping_add(*step), *left - 1);
-                Ok(Some(Value::Int(item)))
-            }
+            Self::Range { .. } => Ok(self.next_count().map(Value::Int)),
             Self::Items { items, position } => {
                 Ok(items.values.borrow().get(advance(position)).cloned())
             }

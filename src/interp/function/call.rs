@@ -1,41 +1,66 @@
 //! Calling a `fn`: running it now, or copying its graph onto the arguments.
 
-use super::building::innermost_function;
-use super::{Agreement, Function, Parameter, agreements};
 use std::rc::Rc;
 
 use smallvec::SmallVec;
 
+use super::building::innermost_function;
+use super::{Agreement, Function, Parameter, agreements};
+
 use crate::array::{Array, Number};
 use crate::diagnostic::{Result, error};
+use crate::engine::Compiled;
 use crate::graph::{Expr, Pair, Type, disagreement, mention, misfit, variables};
 use crate::interp::Interp;
 use crate::interp::call::{Arguments, Values};
 use crate::interp::tensor::{Tensor, joined};
+use crate::interp::terms::At;
 use crate::interp::value::Value;
-use crate::syntax::ParameterKind;
 
 #[inline]
 fn is_plain(value: &Value) -> bool {
     matches!(value, Value::Int(_) | Value::Float(_) | Value::Bool(_)) || value.array().is_some()
 }
 
+impl Function {
+    /// A result, which remembers the variables that the call read, and those that its arguments do.
+    #[inline(always)]
+    fn marked(&self, result: Array, arguments: &[Value]) -> Value {
+        let own = self.compiled.get().map_or(&None, |(_, marks)| marks);
+        let given = arguments.iter().filter_map(|value| {
+            if let Value::Tensor(tensor) = value { Some(&tensor.marks) } else { None }
+        });
+        let marks = if arguments.is_empty() { own.clone() } else { joined(given.chain([own])) };
+        Value::Tensor(Tensor { marks, ..result.into() })
+    }
+}
+
 impl Interp {
-    /// Whether these arguments are ready for `run_function`, with nothing to match or to warn of.
-    #[inline]
-    pub(in crate::interp) fn can_run_at_once(
-        &self,
+    /// A call that is written with the function's name. Its usual case moves no value about.
+    #[inline(always)]
+    pub(in crate::interp) fn call_function_at(
+        &mut self,
+        at: &At,
         function: &Function,
-        arguments: &Arguments,
-    ) -> bool {
-        arguments.keywords.is_empty()
-            && arguments.positional.len() == function.parameters.len()
+        arguments: &mut Arguments,
+    ) -> Result<Value> {
+        let is_usual = arguments.fits(function.parameters.iter().map(|parameter| parameter.kind))
+            && matches!(function.returned, Value::None | Value::Ellipsis)
             && function.checked_at.get() == self.globals.rebindings
             && self.building.is_empty()
-            && function.parameters.iter().all(|parameter| parameter.kind == ParameterKind::Plain)
-            && arguments.positional.iter().all(is_plain)
+            && arguments.positional.iter().all(is_plain);
+        if !is_usual {
+            return at
+                .run(self, |interp| interp.call_function(function, std::mem::take(arguments)));
+        }
+        let values = &arguments.positional;
+        Ok(match at.run(self, |interp| interp.results(function, values, Vec::pop))? {
+            Some(result) => function.marked(result, values),
+            None => Value::None,
+        })
     }
 
+    #[inline(never)]
     pub(in crate::interp) fn call_function(
         &mut self,
         function: &Function,
@@ -140,37 +165,46 @@ impl Interp {
         Ok(arrays.into_vec())
     }
 
-    #[inline]
     pub(in crate::interp) fn run_function(
         &mut self,
         function: &Function,
         values: &[Value],
     ) -> Result<Value> {
-        let mut arrays = SmallVec::new();
-        self.arrays(&function.parameters, &function.agreements, values, &mut arrays)?;
-        let (compiled, marks) = match function.compiled.get() {
-            Some(compiled) => compiled,
-            None => {
-                let compiled =
-                    self.engine.compile(&self.graph, &function.inputs(), function.body(), true);
-                let compiled =
-                    compiled.map_err(|error| self.reached_from_here(error, "in this call"))?;
-                let read: Vec<u64> =
-                    variables(&function.body().results).iter().map(Expr::id).collect();
-                function
-                    .compiled
-                    .get_or_init(|| (compiled, (!read.is_empty()).then(|| Rc::new(read))))
-            }
-        };
+        let all = |results: &mut Vec<Array>| results.drain(..).collect::<SmallVec<[Array; 4]>>();
+        let results = self.results(function, values, all)?;
+        function.pack(results.into_iter().map(|result| function.marked(result, values)))
+    }
 
-        let given = values.iter().filter_map(|value| {
-            if let Value::Tensor(tensor) = value { Some(&tensor.marks) } else { None }
-        });
-        let marks = if values.is_empty() { marks.clone() } else { joined(given.chain([marks])) };
-        let marked = |array: Array| Value::Tensor(Tensor { marks: marks.clone(), ..array.into() });
-        let result = self.run(compiled, &arrays, |results| function.pack(results.map(marked)));
+    /// Runs the function on values, and gives what `take` takes of its results.
+    #[inline(always)]
+    fn results<T>(
+        &mut self,
+        function: &Function,
+        values: &[Value],
+        take: impl FnOnce(&mut Vec<Array>) -> T,
+    ) -> Result<T> {
+        let mut arrays = SmallVec::new();
+        if !values.is_empty() {
+            self.arrays(&function.parameters, &function.agreements, values, &mut arrays)?;
+        }
+        let compiled = match function.compiled.get() {
+            Some((compiled, _)) => compiled,
+            None => self.compile(function)?,
+        };
+        let results = self.run(compiled, &arrays, take);
         function.history.note(&arrays, self.engine.last_miss.take(), &self.site);
-        result.map_err(|error| self.reached_from_here(error, "in this call"))?
+        results.map_err(|error| self.reached_from_here(error, "in this call"))
+    }
+
+    #[cold]
+    fn compile<'a>(&mut self, function: &'a Function) -> Result<&'a Compiled> {
+        let compiled = self.engine.compile(&self.graph, &function.inputs(), function.body(), true);
+        let compiled = compiled.map_err(|error| self.reached_from_here(error, "in this call"))?;
+        let read: Vec<u64> = variables(&function.body().results).iter().map(Expr::id).collect();
+        Ok(&function
+            .compiled
+            .get_or_init(|| (compiled, (!read.is_empty()).then(|| Rc::new(read))))
+            .0)
     }
 
     /// Copies the function's graph onto the arguments; its updates join the enclosing `fn`'s.

@@ -28,7 +28,6 @@ pub struct State {
     /// Set by `:quit`, until the next entry.
     pub quit: bool,
     pub(super) trail: trail::Trail,
-
     /// The files that are being used, the innermost last.
     open: Vec<PathBuf>,
     history: undo::History,
@@ -86,7 +85,6 @@ impl Interp {
         let mut fresh = Interp::new(self.settings.clone())?;
         std::mem::swap(&mut fresh.sink, &mut self.sink);
         fresh.medium = self.medium;
-
         fresh.script.open = std::mem::take(&mut self.script.open);
         fresh.script.params = std::mem::take(&mut self.script.params);
         fresh.script.params.replayed.clear();

@@ -41,7 +41,7 @@ impl Builder {
         out
     }
 
-    /// As `host::random::fill_part`.
+    /// As `host::random::fill`.
     pub(super) fn draw(
         &mut self,
         distribution: Distribution,

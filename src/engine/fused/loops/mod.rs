@@ -1,6 +1,7 @@
 //! Whole loops: runs of steps, each with the work that comes before it and after it in one batch,
 //! and a core that is a fused plan or, if its arrays are tiny, machine code.
 
+mod bands;
 mod native;
 mod padding;
 mod ports;
@@ -11,6 +12,7 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
+use self::bands::Bands;
 use self::native::Native;
 use self::padding::{Padded, padded};
 use self::ports::Ports;
@@ -52,6 +54,7 @@ struct Method {
     core: Planned,
     test: Option<FusedPlan>,
     native: Option<Native>,
+    bands: Option<Bands>,
     padded: Vec<Padded>,
     /// What comes before a run and after it, by its number of steps.
     runs: RefCell<HashMap<usize, Rc<[Planned; 2]>>>,
@@ -81,12 +84,17 @@ impl FusedLoop {
             ),
             false => (split.core.graph.clone(), Vec::new()),
         };
+        let bands = match is_long && native.is_none() {
+            true => Bands::new(&self.machine, looped, &graph, &split.core.ports)?,
+            false => None,
+        };
         let core = self.planned(Piece { graph, ports: split.core.ports.clone() })?;
         Ok(cell.get_or_init(|| Method {
             split,
             core,
             test,
             native,
+            bands,
             padded,
             runs: RefCell::default(),
         }))
@@ -158,7 +166,7 @@ impl LoopPlan for FusedLoop {
     ) -> Result<Vec<Array>, Fault> {
         let method = self.method(job.steps >= LEAST_STEPS)?;
         let ran = self.run_by(method, job, print, meter.as_deref_mut());
-        if ran.is_err() && method.split.has_runs() {
+        if ran.is_err() && (method.split.has_runs() || method.bands.is_some()) {
             // The error to report is that of the first step to fail, in that step's own terms.
             self.machine.interrupt.check()?;
             return self.run_by(self.method(false)?, job, print, meter);
@@ -176,7 +184,11 @@ impl LoopPlan for FusedLoop {
         let batch = |when: &str, at: usize| {
             section(format!("{when} each run of {lanes} steps, at once"), &around.as_ref()?[at])
         };
-        let how = if method.native.is_some() { ", as machine code" } else { "" };
+        let how = match (&method.native, &method.bands) {
+            (Some(_), _) => ", as machine code".into(),
+            (_, Some(bands)) => format!(", in {} bands of rows", bands.count()),
+            _ => String::new(),
+        };
         let test = method.test.as_ref().map(|test| (format!("each test{how}"), test.describe()));
         let sections = [
             batch("before", 0),
@@ -215,10 +227,14 @@ impl Runner<'_> {
     }
 
     unsafe fn steps(&mut self, steps: Range<usize>) -> Result<(), Fault> {
-        let (Method { core, test, native, .. }, FusedLoop { looped, machine, .. }) =
+        let (Method { core, test, native, bands, .. }, FusedLoop { looped, machine, .. }) =
             (self.method, self.own);
         if core.ports.is_empty() && test.is_none() {
             return Ok(machine.interrupt.check()?);
+        }
+        if let (Some(bands), None) = (bands, &self.meter) {
+            // SAFETY: the bands were made for these ports, and the steps are the caller's.
+            return unsafe { bands.run(machine, looped, (self.ports.table(), &core.ports), steps) };
         }
         let (mut bound, mut test) =
             (core.plan.bind()?, test.as_ref().map(FusedPlan::bind).transpose()?);

@@ -18,6 +18,13 @@ pub struct Port {
     pub stride: usize,
 }
 
+impl Port {
+    #[inline(always)]
+    pub fn at(self, step: usize) -> *mut u8 {
+        self.origin.wrapping_add(step.wrapping_mul(self.stride))
+    }
+}
+
 pub struct Ports<'a> {
     looped: &'a Looped,
     /// The last is for the answer of the test.
@@ -103,8 +110,7 @@ impl<'a> Ports<'a> {
 
     #[inline(always)]
     pub fn address(&self, port: usize, step: usize) -> *mut u8 {
-        let Port { origin, stride } = self.table[port];
-        origin.wrapping_add(step.wrapping_mul(stride))
+        self.table[port].at(step)
     }
 
     #[inline(always)]

@@ -12,7 +12,7 @@ pub use notes::{Doing, Note};
 use super::kernel::{Instruction, Kernel, REGISTERS, execute};
 use super::product::Product;
 use super::{ARENA_BYTES, Machine};
-use crate::array::{Array, Buffer, DType, Layout, Number, Shape, View};
+use crate::array::{Array, Buffer, DType, Layout, Number, Pool, Shape, View};
 use crate::diagnostic::{Result, bail};
 use crate::engine::host::select::Deferred;
 use crate::engine::host::write::Pending;
@@ -100,7 +100,7 @@ pub struct FusedPlan {
 pub struct Bound<'a> {
     plan: &'a FusedPlan,
     table: RefMut<'a, [*mut u8]>,
-    _arena: Option<Buffer>,
+    _arena: Option<Box<Buffer>>,
 }
 
 impl FusedPlan {
@@ -130,18 +130,22 @@ impl FusedPlan {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bind(&self) -> Result<Bound<'_>> {
-        let mut table = RefMut::map(self.table.borrow_mut(), Vec::as_mut_slice);
-        let mut arena = None;
-        if self.arena_bytes > ARENA_BYTES {
-            point_into(
-                &mut table,
-                &self.bases,
-                arena.insert(self.machine.pool.take(self.arena_bytes)?).data(),
-            );
-        }
+        let arena = (self.arena_bytes > ARENA_BYTES).then(|| self.own_arena()).transpose()?;
+        let table = RefMut::map(self.table.borrow_mut(), Vec::as_mut_slice);
         Ok(Bound { plan: self, table, _arena: arena })
+    }
+
+    pub fn pool(&self) -> &Pool {
+        &self.machine.pool
+    }
+
+    #[inline(never)]
+    fn own_arena(&self) -> Result<Box<Buffer>> {
+        let arena = Box::new(self.machine.pool.take(self.arena_bytes)?);
+        point_into(&mut self.table.borrow_mut(), &self.bases, arena.data());
+        Ok(arena)
     }
 }
 
