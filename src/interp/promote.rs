@@ -250,5 +250,9 @@ fn too_wide(expr: &Expr, narrow: DType, target: &str) -> Diagnostic {
             error.because(cause.span(), format!("{} came in here", cause.dtype()))
         }
     };
-    error.help(format!("narrow it on purpose with cast(..., {narrow})"))
+    let other_way = match wide.is_float() && !narrow.is_float() {
+        true => "declare it with floats, as in `0.0`, or ",
+        false => "",
+    };
+    error.help(format!("{other_way}narrow it on purpose with cast(..., {narrow})"))
 }

@@ -138,7 +138,7 @@ inner(10), made
 
 # Relative paths start at the script's folder, and without a script at the working folder.
 #= command_line.rs use_starts_at_the_scripts_folder
-#= contract/command_line.rs files_are_found_from_the_script_or_else_from_the_working_folder
+#= command_line.rs files_are_found_from_the_script_or_else_from_the_working_folder
 
 # Only an expression outside any block shows, and not if it is None or ends in a semicolon.
 1

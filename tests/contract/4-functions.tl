@@ -191,7 +191,7 @@ grad(h * h, x) given (h = 1)
 
 # The original stays. A swapped parameter starts its own state.
 shared w = 1.0; shared twin = 1.0
-fn f() { seen = state(w, 10); update seen += w; return seen }
+fn f() { seen = state(w, 10.0); update seen += w; return seen }
 f(); f();
 g = f given (w = twin)
 assert [g(), g(), f()] == [10, 11, 12]

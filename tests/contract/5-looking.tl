@@ -81,7 +81,7 @@ assert "log1p" in explain(f) and "first call" in explain(f) and "f64[2]" in expl
 shared w = 1.0
 fn f(x: f64[n]) { update w += sum(normal(x.shape)); return exp(x) }
 first = uniform(); seed(0)
-assert "exp(x)" in profile(f, ones(9000)) and "exp(" in watch(f, ones(9))
+assert "fn f(x" in profile(f, ones(9000)) and "exp(" in watch(f, ones(9))
 assert w == 1 and uniform() == first
 
 # `watch` finds where a NaN began: the step of a loop, or the operation behind a gradient.

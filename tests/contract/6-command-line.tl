@@ -20,7 +20,7 @@
 #= command_line.rs output_arrives_while_a_script_runs_and_sigint_exits_with_130
 
 # Commands work in scripts and notebooks as at the prompt.
-#= contract/command_line.rs every_command_but_undo_works_in_a_script
+#= command_line.rs every_command_but_undo_works_in_a_script
 #= kernel/cells.rs
 
 # A saved session replays to the same state.

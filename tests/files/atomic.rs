@@ -41,7 +41,7 @@ fn a_full_disk_is_one_error_and_leaves_only_the_old_file() {
         ("a.ckpt", "checkpoint('a.ckpt')"),
         ("a.onnx", "save('a.onnx', constant(x) + 1)"),
         ("a.pb", "save('a.pb', constant(x) + 1)"),
-        ("a.svg", "plot(x.reshape(-1, 50), file='a.svg')"),
+        ("a.svg", "imshow(uniform((250, 250, 3)), file='a.svg')"),
         ("a.tl", &format!("text = '{}'\n:save a.tl", "a".repeat(100_000))),
     ] {
         let folder = Folder::new();

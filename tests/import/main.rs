@@ -77,10 +77,10 @@ fn is_operator(word: &&str) -> bool {
 fn the_manual_lists_exactly_the_operators_that_there_are() {
     // The readers take these for themselves.
     let sets = [
-        ("onnx", "onnx", &["Constant"][..]),
-        ("graphdef", "tensorflow", &["Assert", "Const", "Placeholder", "PlaceholderV2"]),
+        ("### From ONNX", "onnx", &["Constant"][..]),
+        ("### From TensorFlow", "tensorflow", &["Assert", "Const", "Placeholder", "PlaceholderV2"]),
     ];
-    for (page, set, own) in sets {
+    for (heading, set, own) in sets {
         let files = fs::read_dir(format!("{ROOT}/src/prelude/operators/{set}")).unwrap();
         let text: String =
             files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
@@ -88,8 +88,8 @@ fn the_manual_lists_exactly_the_operators_that_there_are() {
             .lines()
             .filter_map(|line| line.trim_start_matches("def ").split(['(', ' ']).next());
         let defined: BTreeSet<_> = defined.filter(is_operator).chain(own.iter().copied()).collect();
-        let page = fs::read_to_string(format!("{ROOT}/docs/{page}.md")).unwrap();
-        let lines = page.lines().skip_while(|line| !line.starts_with("| Group |"));
+        let page = fs::read_to_string(format!("{ROOT}/docs/models.md")).unwrap();
+let lines = page.lines().skip_while(|line| !line.starts_with(heading)).skip_while(|line| !line.starts_with("| Group |"));
         let rows = lines.take_while(|line| line.starts_with('|'));
         let listed: BTreeSet<_> = rows.flat_map(|row| row.split('`')).filter(is_operator).collect();
         assert_eq!(defined.symmetric_difference(&listed).collect::<Vec<_>>(), [&""; 0], "{set}");

@@ -128,7 +128,7 @@ def sigmoid(x: Any) -> Any:
 
 
 def softmax(x: Any, axis: int = -1) -> Any:
-    weights = np.exp(x.astype(F64) - x.max(axis, keepdims=True))
+    weights = np.exp(x.astype(F64) - x.max(axis, keepdims=True, initial=-np.inf))
     return (weights / weights.sum(axis, keepdims=True)).astype(x.dtype)
 
 

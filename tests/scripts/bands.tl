@@ -12,7 +12,8 @@ def agree(step, init, xs, is_cut, reverse=False) {
   fn looped() = scan(step, start, inputs, reverse=reverse)
   for got, want in zip(looped(), stepwise(step, init, xs, reverse)) { assert allclose(got, want) }
   plan = dump(looped, stage="plan")
-  assert ("bands of rows" in plan) == is_cut or "candle" in plan, plan
+  is_fused = "before each run" in plan or "kernel" in plan
+  assert ("bands of rows" in plan) == (is_cut and is_fused), plan
 }
 
 def twice(h) = (h, h)

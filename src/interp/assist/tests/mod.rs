@@ -69,7 +69,7 @@ fn each_kind_of_place_has_its_own_candidates() {
         ("options['t|", "t -> two words"),
         ("options.get(\"r|", "r -> rate"),
         ("layers[0][|", " -> 'bias' 'kernel'"),
-        ("sum(weights, |", " -> axis= dtype= keepdims="),
+        ("sum(weights, |", " -> axis= dtype= initial= keepdims= where="),
         ("weights.sum(axis=0, |)", " -> dtype= keepdims="),
         ("print(sum(weights, ke|", "ke -> keepdims="),
         ("sum([weights, ke|", "ke -> "),

@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# Usage: fuzz/run.sh SECONDS [TARGET ...]
+# Fuzzes the targets that are named, or else all, one after another. Needs cargo-fuzz.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")"
+
+seconds=$1
+shift
+(($#)) || set -- $(cargo fuzz list)
+[[ -f Cargo.lock ]] || cp ../Cargo.lock .
+export RUSTC_WRAPPER=$PWD/only-ours.sh
+
+for target; do
+  mkdir -p "corpus/$target"
+  folders=("$PWD/corpus/$target")
+  [[ ! -d seeds/$target ]] || folders+=("$PWD/seeds/$target")
+  cargo fuzz run --dev --sanitizer none "$target" "${folders[@]}" -- \
+    -max_total_time="$seconds" -rss_limit_mb=4096 -print_final_stats=1 -artifact_prefix="$PWD/artifacts/$target/"
+done
