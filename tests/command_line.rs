@@ -131,6 +131,20 @@ fn draws_follow_the_seed_on_either_engine() {
 }
 
 #[test]
+fn a_loop_in_bands_gives_the_same_bits_on_any_number_of_threads() {
+    let code = "shared w = normal((48, 48), std=0.2); shared xs = normal((19, 131, 48))
+        h = scan(lambda h, x: (tanh(h @ w + x), None), xs[0], xs)[0]
+        fn f() = grad(sum(h * h), w)
+        assert 'bands of rows' in dump(f, stage='plan')
+        json(f())";
+    let alone = run(&["--threads", "1", "-e", code]);
+    assert_eq!(alone.status, Some(0), "{alone:?}");
+    for threads in ["2", "5"] {
+        run(&["--threads", threads, "-e", code]).prints(&alone.stdout);
+    }
+}
+
+#[test]
 fn bad_usage_exits_with_2_and_runs_nothing() {
     let folder = folder_with(&[("a.tl", b"print(1)")]);
     for (arguments, words) in [

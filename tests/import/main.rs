@@ -89,7 +89,10 @@ fn the_manual_lists_exactly_the_operators_that_there_are() {
             .filter_map(|line| line.trim_start_matches("def ").split(['(', ' ']).next());
         let defined: BTreeSet<_> = defined.filter(is_operator).chain(own.iter().copied()).collect();
         let page = fs::read_to_string(format!("{ROOT}/docs/models.md")).unwrap();
-let lines = page.lines().skip_while(|line| !line.starts_with(heading)).skip_while(|line| !line.starts_with("| Group |"));
+        let lines = page
+            .lines()
+            .skip_while(|line| !line.starts_with(heading))
+            .skip_while(|line| !line.starts_with("| Group |"));
         let rows = lines.take_while(|line| line.starts_with('|'));
         let listed: BTreeSet<_> = rows.flat_map(|row| row.split('`')).filter(is_operator).collect();
         assert_eq!(defined.symmetric_difference(&listed).collect::<Vec<_>>(), [&""; 0], "{set}");
