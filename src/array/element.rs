@@ -21,8 +21,12 @@ impl Number {
 /// `from_number(x.number())` is the one meaning of a cast. Integers wrap. A float goes to an
 /// integer by truncating to `i64` (saturating, NaN to 0) and then wrapping. Floats round once.
 pub trait Element: Copy + PartialOrd + Default + Send + Sync + 'static {
+    // These are no part of the public API, whose `Element` has this as its supertrait.
+    #[doc(hidden)]
     const DTYPE: DType;
+    #[doc(hidden)]
     fn number(self) -> Number;
+    #[doc(hidden)]
     fn from_number(number: Number) -> Self;
 }
 

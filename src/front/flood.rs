@@ -124,7 +124,9 @@ mod tests {
     fn a_huge_result_is_cut_as_a_print_is() {
         let text: String = lines(400_000).collect();
         let (mut flood, mut shown) = (Flood::default(), Vec::new());
-        flood.admit(Output::Result(text.trim_end().to_owned().into()), &mut |o| shown.push(o));
+        flood.admit(Output::Result(crate::Shown::plain(text.trim_end().into())), &mut |o| {
+            shown.push(o)
+        });
         let shown: String = shown.into_iter().chain(flood.rest()).map(|o| o.to_string()).collect();
         assert!(shown.len() < HEAD && shown == through([text]));
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::picture::Meter;
 
 /// A result, a picture or a command's answer.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Shown {
     /// Without a final newline.
     pub(crate) text: String,
@@ -17,6 +17,10 @@ pub struct Shown {
 }
 
 impl Shown {
+    pub(crate) fn plain(text: String) -> Self {
+        Self { text, colored: None, html: None, svg: None }
+    }
+
     /// The plain form, without a final newline.
     pub fn text(&self) -> &str {
         &self.text
@@ -30,12 +34,6 @@ impl Shown {
     /// A graph or a plot. Only [`Session::cell`](crate::Session::cell) makes this form.
     pub fn svg(&self) -> Option<&str> {
         self.svg.as_deref()
-    }
-}
-
-impl From<String> for Shown {
-    fn from(text: String) -> Self {
-        Self { text, ..Self::default() }
     }
 }
 

@@ -296,7 +296,7 @@ impl ItemTarget {
         {
             let item = self.at.run(interp, |interp| interp.item(&container, key))?;
             if rest.is_empty() || !matches!(item, Value::List(_) | Value::Dict(_)) {
-                read = Some(item);
+                read = rest.is_empty().then_some(item);
                 break;
             }
             (container, keys) = (item, rest);

@@ -11,21 +11,22 @@ use crate::diagnostic::{Result, error};
 
 const STEPS_BETWEEN_GLANCES: u8 = 32;
 const BETWEEN_CHECKS: Duration = Duration::from_millis(40);
+const BETWEEN_CHECKS_WHEN_SHORT: Duration = Duration::from_millis(1);
 /// What is kept free, besides a share for the tables that double as they grow.
 const LEAST_ROOM: usize = 256 << 20;
-/// Work that has grown by less since the last check is not why memory is short.
-const LEAST_GROWTH: usize = 256 << 10;
+/// Work that has grown by less since memory ran short is not why it is short.
+const LEAST_GROWTH: usize = 4 << 20;
 
 pub struct Headroom {
     steps_left: u8,
     checked: Instant,
-    /// What the process held at the last check, if there was room then.
-    held: Option<usize>,
+    /// While memory is short: the least that the process has held since then, or since the last error.
+    short_at: Option<usize>,
 }
 
 impl Default for Headroom {
     fn default() -> Self {
-        Self { steps_left: STEPS_BETWEEN_GLANCES, checked: Instant::now(), held: None }
+        Self { steps_left: STEPS_BETWEEN_GLANCES, checked: Instant::now(), short_at: None }
     }
 }
 
@@ -45,15 +46,16 @@ impl Headroom {
     #[cold]
     fn check(&mut self) -> Result<()> {
         self.steps_left = STEPS_BETWEEN_GLANCES;
-        if self.checked.elapsed() < BETWEEN_CHECKS {
+        let pause = self.short_at.map_or(BETWEEN_CHECKS, |_| BETWEEN_CHECKS_WHEN_SHORT);
+        if self.checked.elapsed() < pause {
             return Ok(());
         }
         self.checked = Instant::now();
         let Some(held) = resident_bytes() else { return Ok(()) };
-        let before = self.held.take();
-        if check_available(LEAST_ROOM + held / 8).is_ok() {
-            self.held = Some(held);
-        } else if before.is_some_and(|before| held >= before + LEAST_GROWTH) {
+        let is_short = check_available(LEAST_ROOM + held / 8).is_err();
+        self.short_at = is_short.then(|| self.short_at.map_or(held, |least| least.min(held)));
+        if self.short_at.is_some_and(|least| held >= least + LEAST_GROWTH) {
+            self.short_at = Some(held);
             return Err(error!(
                 "not enough memory: the session holds {}, and this keeps adding to it",
                 byte_text(held)

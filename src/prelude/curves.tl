@@ -6,9 +6,11 @@
 # [ 5., 20., 30.]
 # @node
 def interp(x, xp, fp, left=None, right=None) {
-  x, xp, fp = _alike([x, xp, fp])
-  dtype = _float_type(x, xp, fp)
-  x, xp, fp = [_widen(cast(a, dtype)) for a in (x, _rising(xp, "`xp`"), fp)]
+  dtype = _float_type(*[_operand(a) for a in (x, xp, fp)])
+  x, xp = _alike([x, xp], floats_only=True)
+  # Large integers, such as times, need every digit.
+  wide = f32 if _result_type(x, xp).kind == "f" and _result_type(x, xp) != f64 and dtype != f64 else f64
+  x, xp, fp = [cast(asarray(a), wide) for a in (x, _rising(xp, "`xp`"), fp)]
   assert fp.ndim == 1, f"`fp` must be a vector, not an array of rank {fp.ndim}"
   fp = _same_length(fp, 0, len(xp))
   xp = _require(xp, len(xp) > 0, "`interp` needs at least one point")
@@ -22,6 +24,7 @@ def interp(x, xp, fp, left=None, right=None) {
 }
 
 # The polynomial with the coefficients `p`, that of the highest power first, at each element of `x`.
+# In a graph, the number of coefficients must be known.
 # >>> polyval([2, 0, 1], [0, 1, 3])
 # [ 1,  3, 19]
 # @node
@@ -34,12 +37,13 @@ def polyval(p, x) {
 }
 
 # The coefficients, for `polyval`, of the polynomial of degree `deg` that fits the points best by
-# least squares. Each residual is multiplied by its weight in `w`.
+# least squares. Each residual is multiplied by its weight in `w`. It has a derivative for `y` alone.
 # >>> polyfit([0, 1, 2], [1, 3, 5], 1).round(6)
 # [2., 1.]
 def polyfit(x, y, deg, *, w=None) {
   x, y = _alike([x, y])
   assert x.ndim == 1 and y.ndim in (1, 2), "`polyfit` takes a vector `x`, and a vector or a matrix `y`"
+  x = _require(x, all(isfinite(x)) & all(isfinite(y)), "`polyfit` needs finite numbers: leave out the points with a NaN")
   weights = ones_like(x, f64) if w is None else _same_length(asarray(w, f64), 0, len(x))
   powers = cast(x, f64)[:, None] ** arange(_count(deg, "`deg`"), -1, -1) * weights[:, None]
   # Columns of like size lose fewer digits.
@@ -62,7 +66,11 @@ def convolve(a, v, mode="full") {
   short, long = minimum(len(a), len(v)), maximum(len(a), len(v))
   v = _require(v, short > 0, "`convolve` needs at least one element in each vector")
   start, count = dict(full=(0, long + short - 1), valid=(short - 1, long - short + 1), same=((short - 1) // 2, long))[mode]
-  return _windows(pad(a, len(v) - 1), 0, len(v), 1, 1)[start:start + count] @ v[::-1]
+  def rows(x) = _windows(pad(x, len(v) - 1), 0, len(v), 1, 1)[start:start + count]
+  if v.dtype.kind != "f" or not _is_expression(v) and all(isfinite(v)) { return rows(a) @ v[::-1] }
+  # The border's zeros must not meet an infinity or a NaN.
+  terms = where(rows(ones_like(a, bool)), _widen(rows(a)) * _widen(v[::-1]), 0)
+  return cast(sum(terms, 1), _result_type(a, v))
 }
 
 # The area under the broken line through `y`, at the places `x` or else `dx` apart.
@@ -80,11 +88,17 @@ def trapezoid(y, x=None, dx=1.0, axis=-1) {
 }
 
 # NumPy's meaning of `diff`.
-def _differences(a, n, axis) {
+def _differences(a, n, axis, before, after) {
   a = asarray(a)
   assert a.ndim > 0, "`diff` takes two graphs, or one array of rank 1 or more"
   axis = _axis(axis, a.ndim)
+  if before is not None or after is not None {
+    parts = _alike([part for part in (before, a, after) if part is not None])
+    one = (*a.shape[:axis], 1, *a.shape[axis + 1:])
+    a = concatenate([broadcast_to(part, one) if part.ndim == 0 else part for part in parts], axis)
+  }
   for _ in range(_count(n, "the order of `diff`")) {
+    if _is_exactly(a.shape[axis], 0) { break }
     later, earlier = a[_at(axis, slice(1, None))], a[_at(axis, slice(-1))]
     a = later != earlier if a.dtype == bool else later - earlier
   }

@@ -36,16 +36,17 @@ def variable(g, name) = native
 
 # The nodes in which two graphs differ, as lines of their dumps: `-` for `a` and `+` for `b`. It is
 # blind to names, and is the empty string for graphs of the same structure.
-# Of one array it is NumPy's: each element less the one before it along `axis`, taken `n` times.
+# Of one array it is NumPy's: each element less the one before it along `axis`, taken `n` times, after
+# `prepend` and `append` are joined to its ends.
 # >>> input x: f64[n]
 # >>> diff(sum(tanh(x) + 1), sum(relu(x) + 1))
 # - %1 = tanh(%0) : f64[n]
 # + %1 = relu(%0) : f64[n]
 # >>> diff([1, 4, 9, 16])
 # [3, 5, 7]
-def diff(a, b=None, *, names=False, n=1, axis=-1) {
-  if b is None { return _differences(a, n, axis) }
-  return _differences(a, b, axis) if _is_number(b) else _diff(a, b, names)
+def diff(a, b=None, *, names=False, n=1, axis=-1, prepend=None, append=None) {
+  if b is None { return _differences(a, n, axis, prepend, append) }
+  return _differences(a, b, axis, prepend, append) if _is_number(b) else _diff(a, b, names)
 }
 
 # A report of the rewrites that compiling makes in a graph, and of why each call of a `fn` that

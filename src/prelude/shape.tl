@@ -257,8 +257,8 @@ def roll(a, shift, axis=None) {
 
 # The array with a border. `pad_width` is one width, a pair `(before, after)`, or a pair for each
 # axis; `constant_values` takes the same forms. The mode says what the border holds: "constant",
-# "edge" (the nearest element), "reflect" (a mirror image), "symmetric" (one that repeats the edge)
-# or "wrap" (the other end).
+# "edge" (the nearest element), "reflect" (a mirror image), "symmetric" (one that repeats the edge),
+# "wrap" (the other end), or the line's "mean", "median", "maximum" or "minimum".
 # >>> pad([1, 2, 3], (1, 2))
 # [0, 1, 2, 3, 0, 0]
 # >>> pad([1, 2, 3], 2, mode="reflect")
@@ -266,7 +266,8 @@ def roll(a, shift, axis=None) {
 # @node
 def pad(array, pad_width, mode="constant", constant_values=0) {
   a = asarray(array)
-  modes = ("constant", "edge", "reflect", "symmetric", "wrap")
+  summaries = dict(mean=mean, median=median, maximum=max, minimum=min)
+  modes = ("constant", "edge", "reflect", "symmetric", "wrap", *summaries)
   assert mode in modes, f"the mode of `pad` is one of {modes}, not {mode!r}"
   assert mode == "constant" or _is_exactly(constant_values, 0), f"mode {mode!r} takes no `constant_values`"
   widths = _pairs(pad_width, a.ndim, "`pad_width`")
@@ -278,6 +279,10 @@ def pad(array, pad_width, mode="constant", constant_values=0) {
       first = full((*a.shape[:k], before, *a.shape[k + 1:]), asarray(fills[k][0], a.dtype), a.dtype)
       last = full((*a.shape[:k], after, *a.shape[k + 1:]), asarray(fills[k][1], a.dtype), a.dtype)
       a = concatenate([first, a, last], k)
+    } elif mode in summaries {
+      line = summaries[mode](a, k, keepdims=True)
+      line = cast(line if a.dtype.kind == "f" or line.dtype == a.dtype else rint(line), a.dtype)
+      a = concatenate([repeat(line, before, k), a, repeat(line, after, k)], k)
     } else {
       n = a.shape[k]
       places = _iota(before + n + after) - before

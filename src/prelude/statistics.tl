@@ -4,36 +4,40 @@
 # >>> median([[1, 9, 2], [4, 3, 8]], axis=1)
 # [2., 4.]
 # @node
-def median(a, axis=None, *, keepdims=False) = _quantile(a, 0.5, axis, keepdims, False)
+def median(a, axis=None, *, keepdims=False) = _quantile(a, 0.5, axis, keepdims, False, "linear")
 
 # The number below which a share `q` of the elements lie, interpolated between the two nearest.
-# The axes of `q` come first in the result.
+# The axes of `q` come first in the result. The other methods are "lower", "higher", "nearest" and "midpoint".
 # >>> quantile([1, 2, 3, 4, 5], [0.25, 0.9])
 # [2. , 4.6]
 # @node
-def quantile(a, q, axis=None, *, keepdims=False) = _quantile(a, q, axis, keepdims, False)
+def quantile(a, q, axis=None, *, method="linear", keepdims=False) = _quantile(a, q, axis, keepdims, False, method)
 
 # As `quantile`, with `q` from 0 to 100.
 # >>> percentile([1, 2, 3, 4, 5], 90)
 # 4.6
 # @node
-def percentile(a, q, axis=None, *, keepdims=False) = _quantile(a, asarray(q, f64) / 100, axis, keepdims, False)
+def percentile(a, q, axis=None, *, method="linear", keepdims=False) = _quantile(a, asarray(q, f64) / 100, axis, keepdims, False, method)
 
-# The mean with `weights`, which have the array's shape, or are a vector along the one `axis`.
+# The mean with `weights`, which have the array's shape, or that of the axes in `axis`. With `returned`,
+# the total of the weights comes too.
 # >>> average([1, 4], weights=[2, 1])
 # 2.0
-# @node
-def average(a, axis=None, weights=None, *, keepdims=False) {
-  if weights is None { return mean(a, axis, None, keepdims) }
-  a, weights = _alike([a, weights])
+def average(a, axis=None, weights=None, returned=False, *, keepdims=False) {
+  if weights is None and not returned { return mean(a, axis, None, keepdims) }
+  a, weights = _alike([a, ones_like(a) if weights is None else weights])
   dtype, axes = _float_type(a, weights), _axes(axis, a.ndim)
   a, weights = _widen(cast(a, dtype)), _widen(cast(weights, dtype))
-  assert weights.ndim == a.ndim or weights.ndim == len(axes) == 1, "the weights need the array's shape, or an `axis` to lie along"
-  if weights.ndim < a.ndim { weights = _along(weights, axes[0], a.ndim) } else { axes = range(a.ndim) }
+  assert weights.ndim in (a.ndim, len(axes)), "the weights need the array's shape, or that of the axes in `axis`"
+  if weights.ndim < a.ndim {
+    given = [_axis(k, a.ndim) for k in _items(axis)]
+    weights = expand_dims(_permuted(weights, [given.index(k) for k in sorted(given)]), [k for k in range(a.ndim) if k not in given])
+  } else { axes = range(a.ndim) }
   for k in axes { weights = _same_length(weights, k, a.shape[k]) }
   total = sum(weights, axis, None, keepdims)
   total = _require(total, all(total != 0), "the weights add up to zero")
-  return cast(sum(a * weights, axis, None, keepdims) / total, dtype)
+  found = cast(sum(a * weights, axis, None, keepdims) / total, dtype)
+  return (found, cast(broadcast_to(total, found.shape), dtype)) if returned else found
 }
 
 # The largest element less the smallest, of all or along axes.
@@ -76,6 +80,7 @@ def corrcoef(x, y=None, rowvar=True) {
 # >>> print(counts, edges)
 # [3 1] [1. 3. 5.]
 def histogram(a, bins=10, range=None, density=False, weights=None) {
+  assert not _is_text(bins), "`bins` is a number of bins or their edges, and not the name of a rule"
   a = ravel(a)
   edges = _equal_bins(a, bins, range) if _is_scalar(bins) else _rising(bins, "`bins`")
   last = len(edges) - 1
@@ -125,13 +130,19 @@ def nanmean(a, axis=None, dtype=None, keepdims=False) = mean(a, axis, dtype, kee
 # >>> nanvar([1, nan, 5])
 # 4.0
 # @node
-def nanvar(a, axis=None, dtype=None, ddof=0, keepdims=False) = var(a, axis, dtype, ddof, keepdims, where=equal(a, a))
+def nanvar(a, axis=None, dtype=None, ddof=0, keepdims=False) {
+  known = equal(a, a)
+  return where(sum(known, axis, None, keepdims) > ddof, var(a, axis, dtype, ddof, keepdims, where=known), nan)
+}
 
 # As `std`, of the elements that are not NaN.
 # >>> nanstd([1, nan, 5])
 # 2.0
 # @node
-def nanstd(a, axis=None, dtype=None, ddof=0, keepdims=False) = std(a, axis, dtype, ddof, keepdims, where=equal(a, a))
+def nanstd(a, axis=None, dtype=None, ddof=0, keepdims=False) {
+  known = equal(a, a)
+  return where(sum(known, axis, None, keepdims) > ddof, std(a, axis, dtype, ddof, keepdims, where=known), nan)
+}
 
 # As `max`, of the elements that are not NaN; NaN if all are.
 # >>> nanmax([1, nan, 5])
@@ -145,25 +156,39 @@ def nanmax(a, axis=None, keepdims=False) = _known_extreme(max, asarray(a), -inf,
 # @node
 def nanmin(a, axis=None, keepdims=False) = _known_extreme(min, asarray(a), inf, axis, keepdims)
 
+# As `argmax`, of the elements that are not NaN. It is an error if all are.
+# >>> nanargmax([1, nan, 5])
+# 2
+# @node
+def nanargmax(a, axis=None, *, keepdims=False) = _known_place(nanmax, asarray(a), axis, keepdims)
+
+# As `argmin`, of the elements that are not NaN. It is an error if all are.
+# >>> nanargmin([nan, 1, 5])
+# 1
+# @node
+def nanargmin(a, axis=None, *, keepdims=False) = _known_place(nanmin, asarray(a), axis, keepdims)
+
 # As `median`, of the elements that are not NaN.
 # >>> nanmedian([1, nan, 2, 9])
 # 2.0
 # @node
-def nanmedian(a, axis=None, *, keepdims=False) = _quantile(a, 0.5, axis, keepdims, True)
+def nanmedian(a, axis=None, *, keepdims=False) = _quantile(a, 0.5, axis, keepdims, True, "linear")
 
 # As `quantile`, of the elements that are not NaN.
 # >>> nanquantile([1, nan, 3], 0.25)
 # 1.5
 # @node
-def nanquantile(a, q, axis=None, *, keepdims=False) = _quantile(a, q, axis, keepdims, True)
+def nanquantile(a, q, axis=None, *, method="linear", keepdims=False) = _quantile(a, q, axis, keepdims, True, method)
 
 # As `percentile`, of the elements that are not NaN.
 # >>> nanpercentile([1, nan, 3], 25)
 # 1.5
 # @node
-def nanpercentile(a, q, axis=None, *, keepdims=False) = _quantile(a, asarray(q, f64) / 100, axis, keepdims, True)
+def nanpercentile(a, q, axis=None, *, method="linear", keepdims=False) = _quantile(a, asarray(q, f64) / 100, axis, keepdims, True, method)
 
-def _quantile(a, q, axis, keepdims, skips_nan) {
+def _quantile(a, q, axis, keepdims, skips_nan, method) {
+  methods = dict(linear=lambda x: x, lower=floor, higher=ceil, nearest=rint, midpoint=lambda x: (floor(x) + ceil(x)) / 2)
+  assert method in methods, f"the method is one of {tuple(methods)}, not {method!r}"
   a, q = _float(asarray(a)), asarray(q, f64)
   q = _require(q, all((q >= 0) & (q <= 1)), "a quantile must be from 0 to 1, and a percentile from 0 to 100")
   axes = _axes(axis, a.ndim)
@@ -171,11 +196,15 @@ def _quantile(a, q, axis, keepdims, skips_nan) {
   lines = reshape(_permuted(_widen(a), kept + list(axes)), (*[a.shape[k] for k in kept], _size_along(a, axes)))
   rising = sort(_never_empty(lines, [len(kept)], nan))
   known = sum(rising == rising, -1)
-  place = q[(...,) + (None,) * len(kept)] * maximum(known - 1, 0)
-  low, high = [take_along_axis(rising[(None,) * q.ndim], cast(end, i64)[..., None])[..., 0] for end in (floor(place), ceil(place))]
-  share = cast(place - floor(place), rising.dtype)
-  # Equal ends may be infinite.
-  found = where(low == high, low, low * (1 - share) + high * share)
+  last = maximum(known - 1, 0)
+  place = methods[method](q[(...,) + (None,) * len(kept)] * last)
+  # Two elements are read even where the place is a whole number, which gives the slope for `q`.
+  start = minimum(cast(floor(place), i64), maximum(last - 1, 0))
+  low, high = [take_along_axis(rising[(None,) * q.ndim], end[..., None])[..., 0] for end in (start, minimum(start + 1, last))]
+  share = cast(place - start, rising.dtype)
+  # An infinite end must not meet a share of zero.
+  found = where((share == 1) & isinf(low), high, low * (1 - share) + high * share)
+  found = where((low == high) | (share == 0) & isinf(high), low, found)
   if not skips_nan { found = where(known < rising.shape[-1], nan, found) }
   return _narrow(expand_dims(found, [q.ndim + k for k in axes]) if keepdims else found, a)
 }
@@ -183,6 +212,11 @@ def _quantile(a, q, axis, keepdims, skips_nan) {
 def _known_extreme(extreme, a, fill, axis, keepdims) {
   if a.dtype.kind != "f" { return extreme(a, axis, keepdims=keepdims) }
   return where(any(a == a, axis, keepdims), extreme(where(a == a, a, fill), axis, keepdims=keepdims), nan)
+}
+
+def _known_place(extreme, a, axis, keepdims) {
+  best = extreme(a, axis, True)
+  return argmax(a == _require(best, all(best == best), "every element is NaN"), axis, keepdims)
 }
 
 def _equal_bins(a, count, ends) {
@@ -193,7 +227,8 @@ def _equal_bins(a, count, ends) {
   low, high = [asarray(end, f64) for end in ends]
   low = _require(low, isfinite(high - low) & (low <= high), "the bins need a finite range: leave out NaN and infinities, or give `range`")
   margin = (low == high) * 0.5
-  return linspace(low - margin, high + margin, _at_least(count, 1, "`bins`") + 1, dtype=_float_type(a))
+  edges = linspace(low - margin, high + margin, _at_least(count, 1, "`bins`") + 1, dtype=_float_type(a))
+  return _require(edges, all(edges[1:] > edges[:-1]), "the range is too narrow for so many bins")
 }
 
 def _rising(a, what) {

@@ -117,5 +117,12 @@ fn a_request_for_more_memory_than_there_is_is_an_error() {
 #[test]
 fn a_loop_that_fills_the_memory_is_stopped_in_time() {
     let growth = "xs = []; while True { xs.append('a' * 2000) }";
-    refuses(700_000, &[(growth, "keeps adding")]);
+    let more = ("while True { xs.append('a' * 2000) }", "keeps adding");
+    refuses(700_000, &[(growth, "keeps adding"), more, more]);
+}
+
+#[test]
+fn a_loop_that_takes_most_of_the_memory_once_goes_on() {
+    let code = "for i in range(2000000) { if i == 1000000 { kept = ones(60000000) } }\nlen(kept)";
+    assert_eq!(entered("-v 800000", code), ("60000000\n".into(), String::new()));
 }

@@ -285,3 +285,30 @@ same(grad(ran * unread, unread), 11)
 same(grad(net(v), w) given (v = [3, 4]), [3, 4])
 fn inlined() = grad(net([3, 4]) ** 2, w)
 same(inlined(), [66, 88])
+
+# The square of a kink is differentiated without overflow where the result has none.
+shared tall = cast([300, 1], f16); shared tall_unit = cast(300, f16)
+shared tiny = cast([1e-4, 2e-4], f16); shared tiny_unit = cast(2e-4, f16)
+for h, k in [(tall, tall_unit), (tiny, tiny_unit)] {
+  for got, want in zip(grad(sum((abs(h) / k) ** 2), [h, k]), grad(sum((h / k) ** 2), [h, k])) {
+    assert all(isfinite(got)) and allclose(got, want, 1e-2)
+  }
+}
+shared gain = 1.0
+same(grad(sum((cast(abs(tall), f64) * gain) ** 2), gain), 180002)
+assert allclose(grad((norm(tall) / tall_unit) ** 2, tall_unit), -2 / 300, 1e-2)
+
+# A derivative hides no mismatch in a product of vectors.
+fn slope(a: f64[?], b: f64[?]) = grad(a @ b, a)
+fn named_slope(a: f64[n], b: f64[m]) = grad(a @ b, b)
+same(slope([1, 2], [3, 4]), [3, 4])
+same(named_slope([1, 2], [3, 4]), [1, 2])
+for f in [slope, named_slope] {
+  for a, b in [(2, 3), (2, 1), (1, 2)] { refused(lambda: f(ones(a), ones(b)), "inner lengths") }
+}
+
+# A quantile has a slope where it meets an element.
+for at in [0, 0.5, 0.6, 1] {
+  shared share = float(at)
+  same(grad(quantile([1, 2, 3, 4, 5], share), share), 4)
+}

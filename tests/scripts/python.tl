@@ -277,3 +277,11 @@ for large in [
 ] {
   assert "memory" in fails(large)
 }
+
+# What the right side writes to an array in a list or a dict is kept.
+held = [zeros(2)]
+def writes_beside() { held[0][1] = 5; return 1 }
+held[0][0] += writes_beside()
+assert array_equal(held[0], [1, 5])
+assert "one sequence" in fails(lambda: max(3, 4, default=0))
+assert max([(0.5, 7), (0.9, 0)], key=tuple) == (0.9, 0)

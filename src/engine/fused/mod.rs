@@ -9,6 +9,7 @@ mod plan;
 mod planner;
 mod product;
 mod quick;
+mod sharing;
 mod simd;
 mod sort;
 mod threads;

@@ -1,17 +1,15 @@
 //! The host primitives that are worth vectors or threads, in their commonest forms.
 
-use std::ops::Range;
 use std::slice::from_raw_parts;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::Machine;
+use super::sharing::Shared;
 use crate::array::{DType, Element, View, with_bits, with_element};
 use crate::diagnostic::Result;
 use crate::engine::host::{self, random, select::prefetch};
 use crate::graph::{Item, Prim, Reduce};
 
-/// About how long one task takes.
-const TASK_NANOS: usize = 20_000;
 /// A line is searched in pieces of this many elements, if it has at least `LEAST_LINE`.
 const PIECE: usize = 512;
 const LEAST_LINE: usize = 48;
@@ -22,23 +20,6 @@ const COPIED_BYTES: usize = 256 << 10;
 /// How many rows ahead memory is fetched, and how much of each.
 const AHEAD: usize = 8;
 const FETCHED_BYTES: usize = 512;
-
-/// An address that tasks share.
-#[derive(Clone, Copy)]
-pub struct Shared(*mut u8);
-
-// SAFETY: tasks only read the operands, and each writes its own part of the result.
-unsafe impl Sync for Shared {}
-
-impl Shared {
-    pub fn new(address: *const u8) -> Self {
-        Self(address.cast_mut())
-    }
-
-    pub fn at<T>(&self, position: usize) -> *mut T {
-        self.0.cast::<T>().wrapping_add(position)
-    }
-}
 
 impl Machine {
     /// An interrupt may leave the result partly unwritten.
@@ -52,7 +33,8 @@ impl Machine {
         shape: &[usize],
         out: *mut u8,
     ) -> Result<()> {
-        let (first, size, result) = (operands[0], shape.iter().product::<usize>(), Shared(out));
+        let (first, size, result) =
+            (operands[0], shape.iter().product::<usize>(), Shared::new(out));
         let is_plain = size > 0 && operands.iter().all(|view| view.layout().is_contiguous());
         // SAFETY: the caller makes the promises that each callee needs, but for those checked here.
         unsafe {
@@ -88,22 +70,6 @@ impl Machine {
             }
         }
         Ok(())
-    }
-
-    /// Visits `0..count` in ranges, each with its worker, given the time of each item.
-    pub(super) fn share(
-        &self,
-        count: usize,
-        nanos: usize,
-        visit: &(dyn Fn(Range<usize>, usize) + Sync),
-    ) {
-        let each = (TASK_NANOS / nanos.max(1)).max(1);
-        if count <= each {
-            return visit(0..count, 0);
-        }
-        self.threads.run(count.div_ceil(each), count.saturating_mul(nanos), &|task, worker| {
-            visit(task * each..count.min((task + 1) * each), worker)
-        });
     }
 
     /// Joins contiguous parts, each of which is `rows` runs that go side by side.
@@ -166,7 +132,7 @@ impl Machine {
         for row in 0..rows {
             let stretch = |at: usize| &line(row)[at * STRETCH..length.min((at + 1) * STRETCH)];
             let mut bests = vec![T::default(); length.div_ceil(STRETCH)];
-            let places = Shared(bests.as_mut_ptr().cast());
+            let places = Shared::new(bests.as_mut_ptr().cast());
             self.share(bests.len(), STRETCH / 8, &|range, _| {
                 // SAFETY: each stretch has a place of its own.
                 range.for_each(|at| unsafe { places.at::<T>(at).write(best_of(stretch(at))) })

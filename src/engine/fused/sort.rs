@@ -7,7 +7,7 @@ use std::slice::from_raw_parts_mut;
 use std::sync::{Mutex, PoisonError};
 
 use super::Machine;
-use super::quick::Shared;
+use super::sharing::Shared;
 use super::simd::{Float, Sorter};
 use super::threads::Threads;
 use crate::array::{DType, Element, Layout, View, copy_run, with_element};

@@ -102,6 +102,7 @@ fn operands(nodes: &[Node], node: &Node) -> Option<SmallVec<[(u32, bool); 4]>> {
     }
 }
 
+/// A copy that shares no counted reference, and so may be used on another thread.
 fn unshared(prim: &Prim) -> Option<Prim> {
     Some(match prim {
         Prim::Index(items) => Prim::Index(items[..].into()),
@@ -111,6 +112,31 @@ fn unshared(prim: &Prim) -> Option<Prim> {
             Prim::Write(Rc::new(Write { path, combine: write.combine }))
         }
         Prim::Require(_) | Prim::DebugPrint(_) => return None,
-        _ => prim.clone(),
+        Prim::Unary(_)
+        | Prim::Binary(_)
+        | Prim::Scale
+        | Prim::Where
+        | Prim::Cast(_)
+        | Prim::Reduce { .. }
+        | Prim::Peak(_)
+        | Prim::SumTo
+        | Prim::Linalg(_)
+        | Prim::Windows { .. }
+        | Prim::FoldKey
+        | Prim::Locate { .. }
+        | Prim::Accumulate { .. }
+        | Prim::Sort { .. }
+        | Prim::MatMul
+        | Prim::Transpose(_)
+        | Prim::Reshape
+        | Prim::Broadcast
+        | Prim::Concatenate { .. }
+        | Prim::Iota
+        | Prim::Nonzero
+        | Prim::Length { .. }
+        | Prim::Extent { .. }
+        | Prim::CheckLength { .. }
+        | Prim::StopGradient
+        | Prim::Draw { .. } => prim.clone(),
     })
 }

@@ -14,6 +14,7 @@ use super::history::History;
 use super::interrupts::Interrupts;
 use super::outbox::Outbox;
 use super::wire::{Request, log};
+use crate::inspect::Shown;
 use crate::session::{Ending, Session};
 
 /// "Run all" sends its cells one by one, and the first may fail before the next has arrived.
@@ -156,7 +157,7 @@ impl Shell {
     fn evaluate(&mut self, expressions: BTreeMap<String, String>) -> Value {
         let mut answer = |code: &str| match cell::run_unseen(&mut self.session, code) {
             (Ok(_), shown) => {
-                let shown = shown.unwrap_or_else(|| "None".to_owned().into());
+                let shown = shown.unwrap_or_else(|| Shown::plain("None".into()));
                 json!({"status": "ok", "data": cell::bundle(&shown), "metadata": {}})
             }
             (Err(error), _) => cell::failure(&error),

@@ -115,13 +115,16 @@ fn extreme(interp: &mut Interp, op: Reduce, arguments: &[Value]) -> Result<Value
         unreachable!("the prelude declares eight parameters")
     };
     let more = interp.items(more)?;
+    if !matches!(default, Value::Ellipsis) && !axis.is_none() {
+        bail!("`default` goes with one sequence, and not with an axis or several arguments");
+    }
     if !matches!(default, Value::Ellipsis) && interp.iterate(first)?.remaining() == 0 {
         return Ok(default.clone());
     }
     let is_numpys = !(initial.is_none() && mask.is_none() && matches!(keep, Value::Bool(false)));
     if !key.is_none() || is_not_numeric(first)? {
         if is_numpys {
-            bail!("`keepdims`, `initial` and `where` are for arrays, and do not go with `key`");
+            bail!("`keepdims`, `initial` and `where` are for arrays of numbers, without `key`");
         }
         if key.is_none() && matches!(axis, Value::Int(_)) {
             bail!("strings have no axis to go along");

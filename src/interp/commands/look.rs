@@ -56,7 +56,7 @@ impl Interp {
             other => self.show(&other)?,
         };
         let is_picture = name == "dump" && self.medium.is_notebook && text.starts_with("<svg");
-        Ok(Shown { svg: svg.or_else(|| is_picture.then(|| text.clone())), ..text.into() })
+        Ok(Shown { svg: svg.or_else(|| is_picture.then(|| text.clone())), ..Shown::plain(text) })
     }
 
     fn look_arguments(&mut self, name: &str, rest: &Span) -> Result<Arguments> {

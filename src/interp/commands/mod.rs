@@ -10,6 +10,7 @@ use super::assist::command_for;
 use super::script::Level;
 use super::{Event, Interp};
 use crate::diagnostic::{Result, Span, bail, error};
+use crate::inspect::Shown;
 use crate::syntax::{self, Argument, Name, TermKind};
 
 /// Each command's name, what follows it, and what it does.
@@ -70,13 +71,13 @@ impl Interp {
                 .help(format!("write `:{name} {operand}`")));
         }
         let answer = match name {
-            "vars" => self.vars().into(),
-            "type" => self.type_of(rest)?.into(),
+            "vars" => Shown::plain(self.vars()),
+            "type" => Shown::plain(self.type_of(rest)?),
             "help" => self.help(rest.text()).map_err(|error| error.at(rest))?,
             "tour" => return self.tour(rest),
             // The terminal has the journals, so it takes this entry before it comes here.
             "recover" => bail!("`:recover` works only on its own, at a terminal's prompt"),
-            "time" => self.time(rest)?.into(),
+            "time" => Shown::plain(self.time(rest)?),
             "device" => return self.device(rest),
             "undo" => return self.undo(),
             "replay" => return self.replay(rest),

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use crate::diagnostic::{Result, Span, error};
 use crate::engine::{Choice, is_emulated};
+use crate::inspect::Shown;
 use crate::interp::script::Level;
 use crate::interp::{Event, Interp};
 use crate::picture::text::{counted, duration_text};
@@ -45,7 +46,7 @@ impl Interp {
                 Choice::Cuda(_) => "generated kernels".into(),
             };
             let answer = format!("{} ({engine})", self.device_name());
-            (self.sink)(Event::Show(answer.into()));
+            (self.sink)(Event::Show(Shown::plain(answer)));
         }
         Ok(())
     }

@@ -36,7 +36,7 @@ impl Interp {
                 text +=
                     "\n\nType `:tour` to go on. To try this stop yourself, paste it as it stands.";
             }
-            (self.sink)(Event::Show(Shown { colored: Some(colored(&text)), ..text.into() }));
+            (self.sink)(Event::Show(Shown { colored: Some(colored(&text)), ..Shown::plain(text) }));
         }
         self.tour_stop = last;
         Ok(())

@@ -242,6 +242,7 @@ impl Globals {
             dtype.names().into_iter().for_each(|name| self.provide(name, Value::DType(dtype)));
         }
         self.provide("newaxis", Value::None);
+        // `library_names` takes this for the last.
         self.provide("floatx", Value::DType(DType::F64));
     }
 

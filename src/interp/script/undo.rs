@@ -11,6 +11,7 @@ use crate::array::{DType, byte_text};
 use crate::diagnostic::{Diagnostic, Result, Span, error};
 use crate::engine::{self, Choice, Generator, MAX_KEPT, MAX_KEPT_EACH};
 use crate::graph::FormerLabel;
+use crate::inspect::Shown;
 use crate::interp::globals::{self, LastResult};
 use crate::interp::{Event, Interp};
 
@@ -175,7 +176,7 @@ impl Interp {
         }
         let text = done.entry.text.clone();
         let lost = self.restore(done);
-        (self.sink)(Event::Show(report.into()));
+        (self.sink)(Event::Show(Shown::plain(report)));
         if !lost.is_empty() {
             self.report_loss(&text, lost);
         }

@@ -23,10 +23,10 @@ impl Interp {
     /// What an expression statement shows, in each form that the medium takes.
     pub(in crate::interp) fn shown(&mut self, value: &Value) -> Result<Shown> {
         if !self.medium.is_notebook || !matches!(value, Value::Tensor(_)) {
-            return self.show(value).map(Shown::from);
+            return self.show(value).map(Shown::plain);
         }
         let value = self.evaluate_bound(value)?;
-        Ok(Shown { html: value.array().and_then(table), ..self.written(&value)?.into() })
+        Ok(Shown { html: value.array().and_then(table), ..Shown::plain(self.written(&value)?) })
     }
 
     /// The text that an expression statement shows.

@@ -60,62 +60,84 @@ pub fn rootless(
     if squared(power).is_none() && higher.is_none() {
         return Ok(None);
     }
-    let Some(mut found) = square_of(b, &power.operands()[0], is_fixed, DEEPEST)? else {
+    let Some(Smooth { mut expr, is_squared, bases }) =
+        smooth(b, &power.operands()[0], is_fixed, DEEPEST)?
+    else {
         return Ok(None);
     };
-    if let Some(higher) = higher {
-        found.expr = b.binary(Binary::Power, &found.expr, &b.number(higher / 2.0, power))?;
+    if !is_squared {
+        expr = b.unary(Unary::Square, &expr)?;
     }
-    Ok(Some(found))
+    if let Some(higher) = higher {
+        expr = b.binary(Binary::Power, &expr, &b.number(higher / 2.0, &expr))?;
+    }
+    Ok(Some(Rootless { expr: b.cast(&expr, power.dtype())?, bases }))
+}
+
+/// A node without its kink: the node itself but for the sign, or else its square. A square is never
+/// narrowed, since it could overflow where the node does not.
+struct Smooth {
+    expr: Expr,
+    is_squared: bool,
+    bases: Vec<Expr>,
 }
 
 /// `None` if no kink would go.
-fn square_of(
+fn smooth(
     b: &Builder,
     x: &Expr,
     is_fixed: &dyn Fn(&Expr) -> bool,
     depth: usize,
-) -> Result<Option<Rootless>> {
+) -> Result<Option<Smooth>> {
     if depth == 0 || is_fixed(x) {
         return Ok(None);
     }
     let operands = x.operands();
-    let inner = |x| square_of(b, x, is_fixed, depth - 1);
-    let plain = |x: &Expr| -> Result<Rootless> {
-        Ok(Rootless { expr: b.unary(Unary::Square, x)?, bases: vec![x.clone()] })
+    let inner = |x| smooth(b, x, is_fixed, depth - 1);
+    let operand = |is_squared| Smooth {
+        expr: operands[0].clone(),
+        is_squared,
+        bases: vec![operands[0].clone()],
     };
     Ok(match x.op() {
         Op::Named(named) if Builder::is_named(x, "norm") || Builder::is_named(x, "std") => {
             let body = b.graph.expand(named, operands, b.span)?;
-            let under = square_of(b, &body, &|node| operands.contains(node), depth)?;
+            let under = smooth(b, &body, &|node| operands.contains(node), depth)?;
             // Any other base lies inside the body, whose own operand is the base.
-            under.map(|under| Rootless { expr: under.expr, bases: operands.into() })
+            under.map(|under| Smooth { bases: operands.into(), ..under })
         }
         Op::Prim(prim) if *prim == Prim::Unary(Unary::Sqrt) || exponent(x) == Some(0.5) => {
-            let under = &operands[0];
-            is_sum_of_squares(under)
-                .then(|| Rootless { expr: under.clone(), bases: vec![under.clone()] })
+            is_sum_of_squares(&operands[0]).then(|| operand(true))
         }
-        Op::Prim(Prim::Unary(Unary::Abs)) => Some(plain(&operands[0])?),
+        Op::Prim(Prim::Unary(Unary::Abs)) => Some(operand(false)),
         Op::Prim(Prim::Unary(Unary::Negative)) => inner(&operands[0])?,
         Op::Prim(prim @ (Prim::Index(_) | Prim::Reshape | Prim::Transpose(_) | Prim::Cast(_)))
             if operands[0].dtype().is_float() =>
         {
             let Some(mut found) = inner(&operands[0])? else { return Ok(None) };
-            found.expr = b.on(prim.clone(), &found.expr, &operands[1..])?;
+            found.expr = match *prim {
+                Prim::Cast(dtype) if found.is_squared => {
+                    b.cast(&found.expr, dtype.promote(found.expr.dtype()))?
+                }
+                _ => b.on(prim.clone(), &found.expr, &operands[1..])?,
+            };
             Some(found)
         }
         Op::Prim(Prim::Binary(op @ (Binary::Multiply | Binary::Divide))) => {
-            // Squaring the other factor could overflow where the product does not.
-            let (left, right) = match (inner(&operands[0])?, op) {
+            let (mut found, other) = match (inner(&operands[0])?, op) {
                 (Some(root), _) => (root, &operands[1]),
                 (None, Binary::Multiply) if let Some(root) = inner(&operands[1])? => {
                     (root, &operands[0])
                 }
                 _ => return Ok(None),
             };
-            let expr = b.binary(*op, &b.binary(*op, &left.expr, right)?, right)?;
-            Some(Rootless { expr, bases: [left.bases, vec![right.clone()]].concat() })
+            // Squaring the other factor could overflow where the product does not.
+            let factor = b.cast(other, found.expr.dtype())?;
+            for _ in 0..=usize::from(found.is_squared) {
+                found.expr = b.binary(*op, &found.expr, &factor)?;
+            }
+            found.bases.push(other.clone());
+            Some(found)
         }
         _ => None,
     })

@@ -175,6 +175,12 @@ fn take_along(b: &Builder, x: &Expr, positions: &Expr, axis: usize) -> Result<Ex
 fn matmul(b: &Builder, left: &Expr, right: &Expr, g: &Expr, position: usize) -> Result<Expr> {
     let (own, other) = if position == 0 { (left, right) } else { (right, left) };
     let direct = match (own.ty().rank(), other.ty().rank()) {
+        (1, 1) if !own.ty().dims[0].proves(&other.ty().dims[0]) => {
+            // The cotangent holds the product, so that lengths which differ are still found at the call.
+            let product = b.along(&b.matmul(left, right)?, 0, Item::NewAxis, &[])?;
+            let g = b.on(Prim::Broadcast, g, &b.graph.checked_lengths(&product, b.span)?)?;
+            return b.on(Prim::Reshape, &b.mul(&g, other)?, &b.lengths(own)?);
+        }
         (1, 1) => Some(b.mul(g, other)?),
         (1, 2) if position == 0 => Some(b.matmul(other, g)?),
         (1, 2) => Some(b.matmul(g, other)?),

@@ -64,7 +64,7 @@ fn forms(figure: &Figure, medium: Medium) -> Shown {
         text: figure.text(medium.columns, false),
         colored: (!medium.is_notebook).then(|| figure.text(medium.columns, true)),
         svg: medium.is_notebook.then(|| figure.svg()),
-        ..Shown::default()
+        html: None,
     }
 }
 

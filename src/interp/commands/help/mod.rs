@@ -19,7 +19,7 @@ impl Interp {
             "" => overview::text(),
             _ => self.help_on(plain(subject)).ok_or_else(|| self.no_help(plain(subject)))?,
         };
-        Ok(Shown { colored: Some(colored(&text)), ..text.into() })
+        Ok(Shown { colored: Some(colored(&text)), ..Shown::plain(text) })
     }
 
     /// All that there is to say of a word: as a name, as a keyword or topic, and as a command.
