@@ -14,6 +14,9 @@ for target; do
   mkdir -p "corpus/$target"
   folders=("$PWD/corpus/$target")
   [[ ! -d seeds/$target ]] || folders+=("$PWD/seeds/$target")
+  # A few bytes make a whole statement. Left alone, libFuzzer would lengthen inputs too slowly.
+  lengths=(-len_control=0)
+  [[ $target != programs ]] || lengths+=(-max_len=64)
   cargo fuzz run --dev --sanitizer none "$target" "${folders[@]}" -- \
-    -max_total_time="$seconds" -rss_limit_mb=4096 -print_final_stats=1 -artifact_prefix="$PWD/artifacts/$target/"
+    -max_total_time="$seconds" -rss_limit_mb=4096 -print_final_stats=1 "${lengths[@]}"
 done

@@ -12,7 +12,7 @@ use tallow_fuzz::{Rig, report};
 /// What follows these may differ by engine or by run: times, plans, signs of vectors, noise made large.
 const UNSETTLED: &str = "clock stats explain profile watch dump leaf source svd eigh qr pinv lstsq inv solve det load checkpoint";
 /// What follows these may differ between graphs and values.
-const OF_GRAPHS: &str = "grad jacobian hessian jvp vjp normal uniform bernoulli randint permutation categorical dropout inputs variables node diff same_graph fingerprint str repr format fails updated state";
+const OF_GRAPHS: &str = "cond grad jacobian hessian jvp vjp normal uniform bernoulli randint permutation categorical dropout inputs variables node diff same_graph fingerprint str repr format fails updated state";
 
 /// Each leaf is an input, a variable and a value, or else a value all three times.
 fn setup(has_graphs: bool) -> String {
@@ -64,7 +64,8 @@ fn agree(a: &(String, ArrayD<f64>), b: &(String, ArrayD<f64>)) -> bool {
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (statements, [graphs, values]) = (statements(input), &*SETUPS);
     let setups = [(Engine::Fused, &**graphs), (Engine::Candle, graphs), (Engine::Fused, values)];
-    if std::env::var_os("TALLOW_SHOW").is_some() {
+    let shows = std::env::var_os("TALLOW_SHOW").is_some();
+    if shows {
         eprintln!("{}", statements.join("\n"));
     }
     Rig::with(input, &setups, |rig| {
@@ -76,6 +77,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             let [fused, candle] = [0, 1].map(|session| outcome(rig, session, number, statement));
             follows_values &= !mentions(OF_GRAPHS);
             let plain = follows_values.then(|| outcome(rig, 2, number, statement));
+            if shows {
+                eprintln!("v{number}: {fused:?}");
+            }
             let is_cut_short = |outcome: &Outcome| {
                 outcome
                     .as_ref()

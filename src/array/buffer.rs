@@ -15,6 +15,8 @@ const POOLED_BYTES: usize = 4096;
 const HUGE_PAGE: usize = 2 << 20;
 /// From this size on the system is asked how much memory it has left.
 const CHECKED_BYTES: usize = 128 << 20;
+/// A spare of huge pages is cut down for a smaller request, but by no more than this factor.
+const SMALLEST_CUT: usize = 2;
 const POOL_LIMIT_BYTES: usize = 512 << 20;
 const POOL_LIMIT_BLOCKS: usize = 32;
 const RECYCLED_BYTES: usize = 64 << 10;
@@ -31,6 +33,8 @@ enum Storage {
 
 struct Block {
     data: NonNull<u8>,
+    /// The bytes that may be used. The rest of the layout has been given back to the system.
+    size: usize,
     layout: alloc::Layout,
 }
 
@@ -75,8 +79,11 @@ impl Pool {
         }
         let mut spares = self.blocks.borrow_mut();
         let fitting = bytes..bytes.saturating_add(bytes / 4).max(rounded(bytes) + 1);
-        let block = match spares.iter().rposition(|spare| fitting.contains(&spare.layout.size())) {
+        let block = match spares.iter().rposition(|spare| fitting.contains(&spare.size)) {
             Some(at) => spares.remove(at),
+            None if let Some(at) = spares.iter().rposition(|spare| spare.can_be_cut_to(bytes)) => {
+                spares.remove(at).cut_to(bytes)
+            }
             None => Block::new(bytes).or_else(|_| {
                 spares.clear();
                 Block::new(bytes)
@@ -126,7 +133,7 @@ impl Buffer {
     pub fn capacity(&self) -> usize {
         match &self.0 {
             Storage::Inline(_) => INLINE_BYTES,
-            Storage::Heap { block, .. } => block.as_ref().map_or(0, |block| block.layout.size()),
+            Storage::Heap { block, .. } => block.as_ref().map_or(0, |block| block.size),
             Storage::Device(resident) => resident.bytes(),
         }
     }
@@ -146,7 +153,7 @@ impl Drop for Buffer {
         {
             let mut spares = spares.borrow_mut();
             spares.extend(block.take());
-            let held = |spares: &[Block]| spares.iter().map(|b| b.layout.size()).sum::<usize>();
+            let held = |spares: &[Block]| spares.iter().map(|b| b.size).sum::<usize>();
             while spares.len() > POOL_LIMIT_BLOCKS || held(&spares) > POOL_LIMIT_BYTES {
                 spares.remove(0);
             }
@@ -182,7 +189,29 @@ impl Block {
             // no contents. If it is refused, ordinary pages serve.
             unsafe { libc::madvise(data.as_ptr().cast(), layout.size(), libc::MADV_HUGEPAGE) };
         }
-        Ok(Self { data, layout })
+        Ok(Self { data, size: layout.size(), layout })
+    }
+
+    fn can_be_cut_to(&self, bytes: usize) -> bool {
+        cfg!(target_os = "linux")
+            && bytes >= HUGE_PAGE
+            && bytes <= self.size
+            && self.layout.size() / SMALLEST_CUT <= rounded(bytes)
+    }
+
+    fn cut_to(mut self, bytes: usize) -> Self {
+        let kept = rounded(bytes);
+        #[cfg(target_os = "linux")]
+        // SAFETY: the range is whole pages at the end of this block, which nothing uses from now on.
+        unsafe {
+            libc::madvise(
+                self.data.as_ptr().add(kept).cast(),
+                self.size - kept,
+                libc::MADV_DONTNEED,
+            )
+        };
+        self.size = kept;
+        self
     }
 }
 
@@ -250,4 +279,16 @@ pub fn byte_text(bytes: usize) -> String {
             )
         }
     }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_larger_spare_is_cut_down_but_not_to_less_than_half() {
+    let pool = Pool::default();
+    let first = pool.take(8 * HUGE_PAGE).unwrap().data();
+    assert_ne!(pool.take(3 * HUGE_PAGE).unwrap().data(), first);
+    let half = pool.take(4 * HUGE_PAGE).unwrap();
+    assert_eq!((half.data(), half.capacity()), (first, 4 * HUGE_PAGE));
+    drop(half);
+    assert_ne!(pool.take(8 * HUGE_PAGE).unwrap().data(), first);
 }

@@ -30,8 +30,8 @@ def average(a, axis=None, weights=None, returned=False, *, keepdims=False) {
   a, weights = _widen(cast(a, dtype)), _widen(cast(weights, dtype))
   assert weights.ndim in (a.ndim, len(axes)), "the weights need the array's shape, or that of the axes in `axis`"
   if weights.ndim < a.ndim {
-    given = [_axis(k, a.ndim) for k in _items(axis)]
-    weights = expand_dims(_permuted(weights, [given.index(k) for k in sorted(given)]), [k for k in range(a.ndim) if k not in given])
+    named = [_axis(k, a.ndim) for k in _items(axis)]
+    weights = expand_dims(_permuted(weights, [named.index(k) for k in sorted(named)]), [k for k in range(a.ndim) if k not in named])
   } else { axes = range(a.ndim) }
   for k in axes { weights = _same_length(weights, k, a.shape[k]) }
   total = sum(weights, axis, None, keepdims)

@@ -102,8 +102,8 @@ fn integer_unary<L: Level, T: Integer>(op: Unary) -> Option<Lanes> {
 fn float_binary<L: Level, T: Float>(op: Binary) -> Option<Lanes> {
     Some(match op {
         Binary::Divide => lanes!(L, |a: T, b: T| a / b),
-        Binary::FloorDivide => lanes!(Baseline, |a: T, b: T| math::divmod(a, b).0),
-        Binary::Mod => lanes!(Baseline, |a: T, b: T| math::divmod(a, b).1),
+        Binary::FloorDivide => lanes!(L, |a: T, b: T| math::divmod::<L, T>(a, b).0),
+        Binary::Mod => lanes!(L, |a: T, b: T| math::divmod::<L, T>(a, b).1),
         Binary::Power if L::FMA => power::<L, T>,
         Binary::Power => lanes!(Baseline, |a: T, b: T| a.powf(b)),
         Binary::Arctan2 => lanes!(Baseline, |a: T, b: T| a.atan2(b)),

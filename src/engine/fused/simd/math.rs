@@ -226,10 +226,23 @@ pub fn cos<L: Level, T: Float>(x: T) -> T {
     turned_sin::<L, T>(x, 1)
 }
 
+/// `fmod`, which is exact. A quotient that is rounded is at most one too large, while it is below
+/// `1 / EPSILON`, and a fused multiply-add then gives the remainder with no rounding.
+#[inline(always)]
+fn fmod<L: Level, T: Float>(a: T, b: T) -> T {
+    let (size, step) = (a.abs(), b.abs());
+    let quotient = (size / step).floor();
+    if !(L::FMA && quotient < T::ONE / T::EPSILON && step < T::HIGHEST) {
+        return a % b;
+    }
+    let rest = (-quotient).times_plus::<L>(step, size);
+    (if rest < T::ZERO { rest + step } else { rest }).copysign(a)
+}
+
 /// Python's `//` and `%`, but for a zero divisor, which gives what `/` and `fmod` do.
 #[inline(always)]
-pub fn divmod<T: Float>(a: T, b: T) -> (T, T) {
-    let truncated = a % b;
+pub fn divmod<L: Level, T: Float>(a: T, b: T) -> (T, T) {
+    let truncated = fmod::<L, T>(a, b);
     if b == T::ZERO {
         return (a / b, truncated);
     }
