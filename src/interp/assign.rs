@@ -12,7 +12,7 @@ use super::value::Value;
 use crate::diagnostic::{Diagnostic, Result, Span, bail, error};
 use crate::graph::holds;
 use crate::stack::deeper;
-use crate::syntax::{Operator, Postfix, Term, TermKind};
+use crate::syntax::{Operator, Postfix, Statement, StatementKind, Term, TermKind};
 
 pub enum Target {
     Name(Binding),
@@ -30,6 +30,8 @@ pub struct Binding {
     labels: bool,
     /// A parameter that holds a variable is not the variable's own name, whatever it is called.
     is_parameter: bool,
+    /// Nothing will read what is stored here, so it can only have been meant for a variable.
+    is_lost: bool,
 }
 
 pub struct ItemTarget {
@@ -45,10 +47,12 @@ impl Compiler<'_> {
     pub fn binding(&mut self, name: &Rc<str>, span: &Span) -> Binding {
         let slot = self.resolve(name);
         let is_parameter = matches!(slot, Slot::Local(local) if local < self.scope().parameters);
+        let is_here = |own: &Span| Rc::ptr_eq(&own.source, &span.source) && own.start == span.start;
         Binding {
             name: name.clone(),
             slot,
             is_parameter,
+            is_lost: self.lost_store.as_ref().is_some_and(is_here),
             span: span.clone(),
             at: self.at(span),
             labels: !self.in_library,
@@ -128,8 +132,8 @@ impl Binding {
         done
     }
 
-    /// Warns if `value` is computed from the variable that was declared under this name, which
-    /// holds it or a view of it.
+    /// Warns if `value` is computed from the variable that this name holds, or holds a view of, and
+    /// either that was declared under this name or `value` is lost.
     fn warn_of_relabelling(&self, interp: &mut Interp, frame: &Frame, value: &Value) {
         let Some(new) =
             value.expr().filter(|expr| self.labels && !self.is_parameter && expr.reads().variable)
@@ -141,7 +145,7 @@ impl Binding {
         let Some(old) = old
             .as_ref()
             .map(|place| &place.variable)
-            .filter(|old| old.label().as_ref() == Some(&self.name))
+            .filter(|old| self.is_lost || old.label().as_ref() == Some(&self.name))
         else {
             return;
         };
@@ -196,6 +200,25 @@ impl Binding {
 }
 
 impl Target {
+    /// Where the last statement of a loop over this target assigns to one of its names.
+    pub fn lost_store(&self, body: &[Statement]) -> Option<Span> {
+        let stored = match &body.last()?.kind {
+            StatementKind::Assign { targets, .. } if targets.len() == 1 => &targets[0],
+            StatementKind::Augment { target, .. } => target,
+            _ => return None,
+        };
+        matches!(&stored.kind, TermKind::Name(name) if self.binds(name))
+            .then(|| stored.span.clone())
+    }
+
+    fn binds(&self, name: &str) -> bool {
+        match self {
+            Self::Name(binding) => *binding.name == *name,
+            Self::Unpack(targets, ..) => targets.iter().any(|target| target.binds(name)),
+            Self::Item(_) => false,
+        }
+    }
+
     /// Assigns a loop's next item, and says whether there was one.
     #[inline(always)]
     pub fn take_next(

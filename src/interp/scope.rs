@@ -65,11 +65,13 @@ pub struct Compiler<'a> {
     pub in_library: bool,
     /// How many files deep in `use` it is.
     pub using: usize,
+    /// Where the innermost loop's last statement assigns to a name that its next turn binds anew.
+    pub lost_store: Option<Span>,
 }
 
 impl<'a> Compiler<'a> {
     pub fn new(globals: &'a mut Globals, in_library: bool) -> Self {
-        Self { globals, scopes: vec![Scope::default()], in_library, using: 0 }
+        Self { globals, scopes: vec![Scope::default()], in_library, using: 0, lost_store: None }
     }
 
     pub fn scope(&mut self) -> &mut Scope {

@@ -162,12 +162,11 @@ impl Compiler<'_> {
                 })
             }
             StatementKind::For { target, items, body } => {
-                let (at, target, items, body) = (
-                    self.at(&items.span),
-                    self.target(target)?,
-                    self.term(items)?,
-                    self.block(body)?,
-                );
+                let (at, target, items) =
+                    (self.at(&items.span), self.target(target)?, self.term(items)?);
+                let outer = std::mem::replace(&mut self.lost_store, target.lost_store(body));
+                let body = self.block(body)?;
+                self.lost_store = outer;
                 Box::new(move |interp, frame| {
                     let items = items(interp, frame)?;
                     at.run(interp, |interp| interp.iterate(&items))?.drive(

@@ -29,6 +29,15 @@ w = w - 1
 #? set w
 assert kept == 1
 
+# So does ending a loop over variables by assigning to its name, unless something could read that.
+shared a = 1.0; shared b = 2.0
+for p in [a, b] { p = p - 1 }
+#? set p
+fn step() { for p, g in zip([a, b], [1, 2]) { for i in range(2) { }; p -= g } }
+#? update p
+for p in [a, b] { p = p - 1; kept = p }
+assert a == 1 and kept == 1
+
 # Outside a graph, changing a variable or its view by assignment is an error that suggests `set`.
 shared w = zeros(2); row = w[:1]
 w -= 1

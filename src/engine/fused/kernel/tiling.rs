@@ -123,7 +123,7 @@ impl Tiling {
         }
         let is_turned = region.rows == 0 && serial == 0 && turn(&mut dims, target);
         let mut tiling = Self { nest: dims, tile: SmallVec::new(), short: None };
-        let blocks = tiling.fill(target, region.reduction.is_some());
+        let blocks = tiling.fill(target, region);
         let is_wide = is_turned && tiling.tile.len() == 1;
         tiling.nest.sort_by_key(|dim| dim.is_serial);
         if let Some((dim, last)) = blocks {
@@ -138,8 +138,8 @@ impl Tiling {
 
     /// Moves axes from the nest to the tile. If it takes only a block of the last, it returns the
     /// axis of the blocks and the length of the last block.
-    fn fill(&mut self, target: usize, reduces: bool) -> Option<(Dim, usize)> {
-        let (mut elements, mut changes) = (1, 0);
+    fn fill(&mut self, target: usize, region: &Region) -> Option<(Dim, usize)> {
+        let (reduces, mut elements, mut changes) = (region.reduction.is_some(), 1, 0);
         while let Some(dim) = self.nest.last() {
             // A reduced tile is rows or columns: one kind of axis, inside the other.
             changes += usize::from(
@@ -148,9 +148,14 @@ impl Tiling {
             if reduces && changes > 1 {
                 return None;
             }
-            let most = if reduces && changes == 0 { 4 * target } else { target + target / 2 };
+            let (wanted, most) = match reduces && changes == 0 {
+                // Plain columns need room only for their totals, and memory is quicker in long runs.
+                true if !dim.is_serial && region.terms.len() == 1 => (16 * target, 16 * target),
+                true => (2 * target, 4 * target),
+                false => (target, target + target / 2),
+            };
             if !dim.in_row && dim.length > most / elements {
-                let wanted = if reduces && changes == 0 { 2 * target } else { target } / elements;
+                let wanted = wanted / elements;
                 if wanted < 2 {
                     return None;
                 }

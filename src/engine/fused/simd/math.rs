@@ -233,10 +233,16 @@ fn fmod<L: Level, T: Float>(a: T, b: T) -> T {
     let (size, step) = (a.abs(), b.abs());
     let quotient = (size / step).floor();
     if !(L::FMA && quotient < T::ONE / T::EPSILON && step < T::HIGHEST) {
-        return a % b;
+        return long_fmod(a, b);
     }
     let rest = (-quotient).times_plus::<L>(step, size);
     (if rest < T::ZERO { rest + step } else { rest }).copysign(a)
+}
+
+/// Inlined, `%` counts as cheap, and a vectorised loop would take it for every element.
+#[inline(never)]
+fn long_fmod<T: Float>(a: T, b: T) -> T {
+    a % b
 }
 
 /// Python's `//` and `%`, but for a zero divisor, which gives what `/` and `fmod` do.
