@@ -1,5 +1,6 @@
 //! Lowering loops and branches: each body becomes a program of its own, fed from the enclosing one.
 
+use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -8,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 use super::call::writes_on;
 use super::program::{Fixed, Flat, Program, flatten};
 use crate::array::{DType, Shape};
-use crate::diagnostic::Span;
+use crate::diagnostic::{Result, Span, error};
 use crate::graph::{ALWAYS, Demand, Expr, Flow, Loop, Op, Part, Prim, Walk, Write, captures};
 use crate::stack::deeper;
 
@@ -66,28 +67,60 @@ pub enum Feed {
     Element(usize),
 }
 
-/// The parts of each loop that anything reads. No other is kept.
-#[derive(Default)]
-pub struct Parts(HashMap<u64, Vec<(Part, Expr)>>);
+/// A side holds a copy of each branch that it needs, so branches that share branches can multiply.
+/// A graph may lower this many, and `BRANCHES_A_NODE` more for each of its nodes.
+const MOST_BRANCHES: usize = 10_000;
+const BRANCHES_A_NODE: usize = 4;
 
-impl Parts {
+/// What all the programs of one graph share while they are lowered.
+#[derive(Default)]
+pub struct Survey {
+    /// The parts of each loop that anything reads. No other is kept.
+    parts: HashMap<u64, Vec<(Part, Expr)>>,
+    branches_left: Cell<usize>,
+    /// The first branch for which there was no room.
+    excess: OnceCell<Span>,
+}
+
+impl Survey {
     pub fn of(walk: &Walk) -> Self {
-        let mut parts = Self::default();
+        let branches_left = Cell::new(MOST_BRANCHES + BRANCHES_A_NODE * walk.exprs.len());
+        let mut survey = Self { branches_left, ..Self::default() };
         for &expr in &walk.exprs {
             if let Some(Flow::Part(part)) = expr.flow() {
-                parts.0.entry(expr.operands()[0].id()).or_default().push((part, expr.clone()));
+                survey.parts.entry(expr.operands()[0].id()).or_default().push((part, expr.clone()));
             }
         }
-        parts
+        survey
+    }
+
+    /// Counts a branch, and says whether it is within the limit.
+    fn admits(&self, branch: &Expr) -> bool {
+        let left = self.branches_left.get();
+        self.branches_left.set(left.saturating_sub(1));
+        if left == 0 {
+            self.excess.get_or_init(|| branch.span().clone());
+        }
+        left > 0
+    }
+
+    /// If this fails, what was lowered must not run.
+    pub fn check(&self) -> Result<()> {
+        let Some(span) = self.excess.get() else { return Ok(()) };
+        Err(error!(
+            "these branches share so many others that they need over {MOST_BRANCHES} copies"
+        )
+        .at(span)
+        .help("use `where`, which computes both sides, or make the chain a `scan`"))
     }
 
     pub fn position(&self, of: &Expr, part: Part) -> u32 {
-        self.0[&of.id()].iter().take_while(|used| used.0 != part).count() as u32
+        self.parts[&of.id()].iter().take_while(|used| used.0 != part).count() as u32
     }
 
     /// What a step must compute.
     fn step<'a>(&self, of: &'a Expr, own: Loop) -> Vec<&'a Expr> {
-        let stacked = self.0[&of.id()].iter().filter(|used| matches!(used.0, Part::Stacked(_)));
+        let stacked = self.parts[&of.id()].iter().filter(|used| matches!(used.0, Part::Stacked(_)));
         of.operands()[own.nexts()]
             .iter()
             .chain(stacked.map(|used| &of.operands()[own.source(used.0)]))
@@ -110,7 +143,7 @@ impl Controls {
         roots: &[&Expr],
         outputs: usize,
         is_slot: &dyn Fn(&Expr) -> bool,
-        parts: &Parts,
+        survey: &Survey,
     ) -> Self {
         let mut needed = HashMap::default();
         for expr in Walk::pruned(roots.iter().copied(), is_slot)
@@ -120,7 +153,7 @@ impl Controls {
         {
             if let Some(Flow::Loop(own)) = expr.flow() {
                 let head = &expr.operands()[0];
-                let body: Vec<&Expr> = parts.step(expr, own).into_iter().chain([head]).collect();
+                let body: Vec<&Expr> = survey.step(expr, own).into_iter().chain([head]).collect();
                 let captures = captures(&body, expr, is_slot);
                 needed.insert(
                     expr.id(),
@@ -157,10 +190,13 @@ impl Controls {
                 continue;
             }
             deeper(|| match expr.flow() {
-                Some(Flow::Cond) => controls.branch(&expr, &is_ready, parts),
-                Some(Flow::Loop(own)) => {
-                    controls.repeat(&expr, own, &needed[&expr.id()][own.nexts().start - 1..], parts)
-                }
+                Some(Flow::Cond) => controls.branch(&expr, &is_ready, survey),
+                Some(Flow::Loop(own)) => controls.repeat(
+                    &expr,
+                    own,
+                    &needed[&expr.id()][own.nexts().start - 1..],
+                    survey,
+                ),
                 _ => {}
             });
             open.extend_from_slice(
@@ -171,18 +207,20 @@ impl Controls {
     }
 
     /// A side holds all that it needs and that the enclosing program does not.
-    fn branch(&mut self, expr: &Expr, is_ready: &dyn Fn(&Expr) -> bool, parts: &Parts) {
+    fn branch(&mut self, expr: &Expr, is_ready: &dyn Fn(&Expr) -> bool, survey: &Survey) {
         let mut operands = Operands::new(&expr.operands()[..1]);
         // A loop is no value, so its parts are handed in instead.
+        let is_admitted = survey.admits(expr);
         let is_outside = |node: &Expr| {
-            is_ready(if matches!(node.flow(), Some(Flow::Part(_))) && !is_ready(node) {
-                &node.operands()[0]
-            } else {
-                node
-            })
+            !is_admitted
+                || is_ready(if matches!(node.flow(), Some(Flow::Part(_))) && !is_ready(node) {
+                    &node.operands()[0]
+                } else {
+                    node
+                })
         };
         let sides = expr.operands()[1..].iter().map(|side| {
-            let flat = flatten(&[side], 1, &is_outside, Some(parts), Fixed::None);
+            let flat = flatten(&[side], 1, &is_outside, Some(survey), Fixed::None);
             let feeds =
                 flat.slots.iter().map(|slot| Feed::Operand(operands.position(slot))).collect();
             (flat, feeds)
@@ -191,13 +229,13 @@ impl Controls {
         self.operands.insert(expr.id(), operands.list);
     }
 
-    fn repeat(&mut self, expr: &Expr, own: Loop, captures: &[Expr], parts: &Parts) {
+    fn repeat(&mut self, expr: &Expr, own: Loop, captures: &[Expr], survey: &Survey) {
         let captures: HashSet<u64> = captures.iter().map(Expr::id).collect();
         let (all, carries) = (expr.operands(), own.carries as usize);
         let mut operands =
             Operands::new(&[&all[own.inits()], &all[..usize::from(!own.tested)]].concat());
         let (mut step, mut checks, mut patches, mut spans) =
-            (parts.step(expr, own), Vec::new(), Vec::new(), Vec::new());
+            (survey.step(expr, own), Vec::new(), Vec::new(), Vec::new());
         for carry in 0..carries {
             let placeholder = Op::Bound { binder: own.binder, index: carry as u32 + 1 };
             let Some(writes) = writes_on(|base| *base.op() == placeholder, step[carry])
@@ -227,7 +265,7 @@ impl Controls {
                     &roots,
                     outputs,
                     &|node| captures.contains(&node.id()),
-                    Some(parts),
+                    Some(survey),
                     Fixed::All,
                 );
                 let feed = |slot: &Expr| match *slot.op() {
@@ -261,7 +299,7 @@ impl Controls {
                 .collect();
             LoopResult { part: *part, dtype: node.dtype(), empty }
         };
-        let results = parts.0[&expr.id()].iter().map(result).collect();
+        let results = survey.parts[&expr.id()].iter().map(result).collect();
         self.drafts.insert(
             expr.id(),
             (Kind::Loop { carries, reverse: own.reverse, results, patches }, bodies),

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::control::{Control, Controls, Parts};
+use super::control::{Control, Controls, Survey};
 use crate::array::{DType, Number, Shape};
 use crate::diagnostic::Span;
 use crate::graph::{Expr, Flow, Op, Prim, Walk};
@@ -94,17 +94,17 @@ pub fn folds_at_planning(prim: &Prim) -> bool {
 }
 
 /// The first `outputs` roots are computed, and the rest only checked. A node for which `is_outside`
-/// holds is a slot. `parts` is `None` if the graph has no loop or branch.
+/// holds is a slot. `survey` is `None` if the graph has no loop or branch.
 pub fn flatten(
     roots: &[&Expr],
     outputs: usize,
     is_outside: &dyn Fn(&Expr) -> bool,
-    parts: Option<&Parts>,
+    survey: Option<&Survey>,
     fixed: Fixed,
 ) -> Flat {
     let is_slot = |expr: &Expr| expr.operands().is_empty() || is_outside(expr);
     let mut controls =
-        parts.map(|parts| Controls::find(roots, outputs, &is_slot, parts)).unwrap_or_default();
+        survey.map(|survey| Controls::find(roots, outputs, &is_slot, survey)).unwrap_or_default();
     let edges = std::mem::take(&mut controls.operands);
     let walk = Walk::along(roots.iter().copied(), |expr| match expr.flow() {
         _ if is_slot(expr) => &[],
@@ -143,7 +143,7 @@ pub fn flatten(
             Op::Prim(prim) => Code::Prim(prim.clone()),
             Op::Flow(Flow::Loop(_)) => Code::Control(controls.take(expr, &mut flat.origins)),
             Op::Flow(Flow::Part(part)) => {
-                Code::Result(parts.map_or(0, |parts| parts.position(&expr.operands()[0], *part)))
+                Code::Result(survey.map_or(0, |survey| survey.position(&expr.operands()[0], *part)))
             }
             Op::Flow(Flow::Cond) => {
                 let control = Code::Control(controls.take(expr, &mut flat.origins));

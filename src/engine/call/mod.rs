@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::control::Parts;
+use super::control::Survey;
 use super::host::write::Pending;
 use super::optimise::{Draws, Optimiser, draw_sites};
 use super::program::{Fixed, Flat, Program, flatten};
@@ -113,13 +113,14 @@ impl Engine {
         }
         let count = outputs.len();
         outputs.extend(checks);
-        let parts = outputs
+        let survey = outputs
             .iter()
             .any(|root| root.reads().control)
-            .then(|| Parts::of(&Walk::new(outputs.iter().copied())));
+            .then(|| Survey::of(&Walk::new(outputs.iter().copied())));
         let fixed = if is_function { Fixed::Borders } else { Fixed::None };
         let Flat { program, slots, origins } =
-            flatten(&outputs, count, &|_| false, parts.as_ref(), fixed);
+            flatten(&outputs, count, &|_| false, survey.as_ref(), fixed);
+        survey.iter().try_for_each(Survey::check)?;
         let slot = |leaf: &Expr| match leaf.op() {
             Op::Variable(variable) => Slot::Variable(variable.clone()),
             Op::Constant { array, .. } => Slot::Constant(array.clone()),
