@@ -146,3 +146,33 @@ fn a_file_that_an_undone_entry_wrote_over_is_told() {
     let answer = prompt.enter(":save $HERE/saved.tl");
     assert!(answer.contains("`a.txt` was no longer what the script writes"), "{answer}");
 }
+
+/// The journal packs its steps once it has a thousand, and `:undo` then reaches back across that.
+#[test]
+fn a_long_session_saves_the_script_that_its_entries_give() {
+    let mut prompt = Prompt::new();
+    let mut expected = String::from("shared w = 0.0\n");
+    prompt.ask("shared w = 0.0");
+    for round in 0..260 {
+        let definition = format!("# Round {round}.\ndef f() = {round}");
+        prompt.ask(&definition);
+        prompt.ask(":type normal()");
+        prompt.ask("set w += normal() + f(); w;");
+        prompt.ask("for i in range(3) { set w += 1 // (1 - i) }");
+        if round < 240 {
+            let (drawn, failed) = (2 * round + 1, "as far as it came before it failed");
+            expected += &format!(
+                "{definition}\n:replay draws={drawn}\nset w += normal() + f()\nw;\n\
+                 :replay changes=3  # {failed}\nfor i in range(3) {{ set w += 1 // (1 - i) }}\n\
+                 :replay draws={}\n",
+                drawn + 1
+            );
+        }
+    }
+    for _ in 0..20 * 4 {
+        assert!(prompt.ask(":undo").starts_with("undid"));
+    }
+    prompt.assert_replays("print(json([w, f(), i, normal()]))\n:help f");
+    let saved = std::fs::read_to_string(prompt.path("saved.tl")).unwrap();
+    assert!(saved == expected, "{}", &saved[..600]);
+}

@@ -4,6 +4,7 @@
 //! each change: the `trail` before one, and `count_change` after.
 
 mod journal;
+mod pack;
 mod params;
 mod record;
 mod replay;
@@ -32,6 +33,8 @@ pub struct State {
     open: Vec<PathBuf>,
     history: undo::History,
     journal: journal::Journal,
+    /// How long the journal was when it had last been packed.
+    packed: usize,
     /// Where the latest entry's steps begin, unless it has taken any back.
     entry_start: Option<usize>,
     /// The statement that the journal waits for, and what has come into it so far.
@@ -53,6 +56,7 @@ impl Interp {
     /// Runs a script or an entry. What ran before an error stays done.
     pub fn run_entry(&mut self, source: Source) -> Result<()> {
         self.script.quit = false;
+        self.pack_journal();
         self.script.entry_start = Some(self.script.journal.len());
         self.warned.clear();
         // A script from a file has its path for a name.

@@ -73,6 +73,12 @@ impl History {
         self.open.iter_mut().for_each(|entry| entry.wrote_file = true);
     }
 
+    /// The lengths to which `:undo` would cut the journal, from the shortest.
+    pub(super) fn places(&mut self) -> impl Iterator<Item = &mut usize> {
+        let entries = self.done.iter_mut().map(|done| &mut done.entry).chain(&mut self.open);
+        entries.map(|entry| &mut entry.before.journal)
+    }
+
     /// Makes all that has happened so far final.
     pub(super) fn cut(&mut self, why: &str) {
         self.done.clear();

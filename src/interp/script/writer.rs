@@ -23,6 +23,15 @@ pub fn entry(steps: &[Step], now: Context) -> Option<String> {
     Some(writer.finish(steps, now).trim_end().into())
 }
 
+/// The lines of steps that share a folder and an engine, without naming either.
+pub fn run(steps: &[Step]) -> String {
+    let Some(Step { before, .. }) = steps.first() else { return String::new() };
+    let mut writer = Writer::new(&[], before.random, Path::new("."));
+    writer.engine = engine_name(before.engine);
+    steps.iter().for_each(|step| writer.step(step));
+    writer.text.trim_end_matches('\n').into()
+}
+
 /// As `:device` spells it. `None` is the default.
 fn engine_name(engine: Choice) -> Option<String> {
     match engine {
