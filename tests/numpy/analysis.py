@@ -33,8 +33,11 @@ def statistics(d: Draft) -> str:
         case "middle":
             if 0 in shape or "axis=()" in axes:
                 raise Unusable
-            a = d.pick(lambda: d.array(shape, WIDE, False), lambda: f"cast({with_gaps(d, shape)}, f64)")()
-            form = d.pick("median({}", "quantile({}, 0.3", "quantile({}, [1, 0.5]", "percentile({}, 80")
+            is_whole = d.pick(True, False)
+            a = d.array(shape, WIDE, False) if is_whole else f"cast({with_gaps(d, shape)}, f64)"
+            form = d.pick(
+                "median({}", "quantile({}, 0.3", "quantile({}, [1, 0.5]", "percentile({}, 80"
+            )
             return f"{d.maybe('nan')}{form.format(a)}{axes})"
         case "average":
             a, axis = d.array(shape, WIDE, False), d.axis(rank)
@@ -112,7 +115,8 @@ def assembling(d: Draft) -> str:
             return d.pick(f"column_stack([{a}, {b}])", f"atleast_1d({a})", f"atleast_2d({a})")
         case "split":
             count = d.between(1, 4)
-            return f"array_split({d.array(shape)}, {count}{one_axis(d, rank)})[{d.between(0, count - 1)}]"
+            parts = f"array_split({d.array(shape)}, {count}{one_axis(d, rank)})"
+            return f"{parts}[{d.between(0, count - 1)}]"
         case "grid":
             vectors = [d.array((d.length(),)) for _ in range(d.between(1, 3))]
             indexing = d.maybe(', indexing="ij"')
@@ -122,9 +126,11 @@ def assembling(d: Draft) -> str:
             return f"delete({d.array(shape)}, {where}{one_axis(d, rank)})"
         case "isin":
             dtype = (d.pick(*NUMBERS),)
-            return f"isin({d.array(shape, dtype)}, {d.array(d.shape(), dtype)}{d.maybe(', invert=True')})"
+            a, among = d.array(shape, dtype), d.array(d.shape(), dtype)
+            return f"isin({a}, {among}{d.maybe(', invert=True')})"
         case "places":
-            flat = f"unravel_index({d.integers(shape, 0, 12)}, (2, {d.index(3)}, 2))[{d.between(0, 2)}]"
+            places = f"unravel_index({d.integers(shape, 0, 12)}, (2, {d.index(3)}, 2))"
+            flat = f"{places}[{d.between(0, 2)}]"
             return d.pick(f"argwhere({d.array(shape or (2,))})", flat)
         case "order":
             a = d.array(d.shape(1, 3), ALL)
