@@ -59,14 +59,16 @@ pub fn start_with(adjust: impl FnOnce(&mut Command) -> &mut Command) -> (Termina
 impl Terminal {
     /// Starts a command, and waits for its first prompt.
     pub fn open(mut command: Command) -> Terminal {
-        let set_size = || {
+        let set_up = || {
             let size = libc::winsize { ws_row: ROWS, ws_col: COLUMNS, ws_xpixel: 0, ws_ypixel: 0 };
             // SAFETY: this request only reads one `winsize`.
             unsafe { libc::ioctl(libc::STDIN_FILENO, libc::TIOCSWINSZ, &size) };
+            // SAFETY: it installs no handler. Under `nohup` the signal would stay ignored.
+            unsafe { libc::signal(libc::SIGHUP, libc::SIG_DFL) };
             Ok(())
         };
-        // SAFETY: the closure makes one system call, and does not allocate or lock.
-        unsafe { command.pre_exec(set_size) };
+        // SAFETY: the closure only makes system calls, and does not allocate or lock.
+        unsafe { command.pre_exec(set_up) };
         let mut process = PtyProcess::new(command).unwrap();
         process.set_kill_timeout(Some(1000));
         let keyboard = process.get_file_handle().unwrap();
