@@ -4,6 +4,7 @@
 mod cache;
 #[cfg(unix)]
 mod emulator;
+#[cfg_attr(not(unix), allow(dead_code, reason = "parts of it serve only the emulator"))]
 mod gemm;
 #[cfg(feature = "cuda")]
 mod nvidia;
