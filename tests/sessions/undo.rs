@@ -148,3 +148,12 @@ fn a_restore_is_taken_back_and_both_replay() {
     prompt.enter("restore('$HERE/a.ckpt')");
     prompt.assert_replays(probe);
 }
+
+#[test]
+fn a_cycle_that_only_it_holds_comes_back_whole() {
+    let mut prompt = Prompt::new();
+    prompt.enter("def ring(n) { xs = [n]; xs.append(xs); return xs }; kept = ring(7)");
+    prompt.enter("kept = None; for i in range(500) { ring(i) }");
+    prompt.enter(":undo");
+    assert_eq!(prompt.ask("kept[1][1][0]").trim(), "7");
+}

@@ -3,6 +3,7 @@
 //! It runs code only through `execute` and the commands. The rest of the interpreter tells it of
 //! each change: the `trail` before one, and `count_change` after.
 
+mod cycles;
 mod journal;
 mod pack;
 mod params;
@@ -28,7 +29,6 @@ use crate::syntax::{self, Statement, StatementKind};
 pub struct State {
     /// Set by `:quit`, until the next entry.
     pub quit: bool,
-    pub(super) trail: trail::Trail,
     /// The files that are being used, the innermost last.
     open: Vec<PathBuf>,
     history: undo::History,
@@ -42,6 +42,8 @@ pub struct State {
     notes: journal::Notes,
     replay: replay::Replay,
     params: params::Params,
+    /// It is dropped after all that holds values, so that it can free their cycles.
+    pub(super) trail: trail::Trail,
 }
 
 /// Where a used file's statements stand.

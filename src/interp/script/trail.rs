@@ -1,11 +1,13 @@
 //! What lists, dicts, closures' cells and expressions' labels held before an entry changed them.
 
 use std::cell::RefCell;
+use std::mem::take;
 use std::rc::{Rc, Weak};
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
+use super::cycles::Cycles;
 use crate::engine::MAX_KEPT;
 use crate::graph::FormerLabel;
 use crate::interp::collections::Dict;
@@ -21,6 +23,7 @@ pub struct Trail {
     kept: IndexMap<usize, Former, RandomState>,
     sweep_at: usize,
     labels: Vec<FormerLabel>,
+    cycles: Cycles,
 }
 
 pub enum Former {
@@ -100,8 +103,8 @@ impl Trail {
         self.sweep();
         self.labels.retain(FormerLabel::is_alive);
         result.inspect(|result| self.forget_inside(result, 0));
-        let Self { kept, labels, .. } = std::mem::take(self);
-        (kept.into_values().collect(), labels)
+        (self.is_on, self.sweep_at) = (false, 0);
+        (take(&mut self.kept).into_values().collect(), take(&mut self.labels))
     }
 
     fn forget_inside(&mut self, value: &Value, depth: usize) {
@@ -122,6 +125,7 @@ impl Trail {
     /// Items are about to be added at the end.
     #[inline]
     pub fn extending(&mut self, list: &Rc<Items>) {
+        self.cycles.suspect(list);
         if self.is_on {
             self.list(list);
         }
@@ -129,6 +133,7 @@ impl Trail {
 
     #[inline]
     pub fn changing_list(&mut self, list: &Rc<Items>) {
+        self.cycles.suspect(list);
         if self.is_on
             && let Former::List { length, items, .. } = self.list(list)
         {
@@ -138,6 +143,7 @@ impl Trail {
 
     #[inline]
     pub fn changing_dict(&mut self, dict: &Rc<Dict>) {
+        self.cycles.suspect(dict);
         if self.is_on {
             self.record(address(dict), || Former::Dict(Rc::downgrade(dict), Dict::clone(dict)));
         }
@@ -145,6 +151,7 @@ impl Trail {
 
     #[inline]
     pub fn changing_cell(&mut self, cell: &Capture) {
+        self.cycles.suspect(cell);
         if self.is_on {
             self.record(address(cell), || Former::Cell(Rc::downgrade(cell), cell.borrow().clone()));
         }
