@@ -38,9 +38,8 @@ impl Engine {
             && !a.dtype().is_half()
             && (b.rank() == 0 || a.shape().iter().eq(b.shape()))
         {
-            // The commonest case needs no type rule.
-            let dtype = if op.is_comparison() { DType::Bool } else { a.dtype() };
-            return self.backend.apply(prim, operands, dtype, a.shape());
+            // The commonest case needs no broadcasting.
+            return self.backend.apply(prim, operands, op.gives(a.dtype()), a.shape());
         }
         let ty = with_facts(operands, |facts| infer(prim, facts))?;
         let shape = ty.shape().expect("known operands give known lengths");

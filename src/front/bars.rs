@@ -5,7 +5,7 @@
 use std::io::{self, Write};
 
 use super::terminal::{self, Size};
-use crate::inspect::Bar;
+use crate::picture::Bar;
 
 #[derive(Default)]
 pub struct Bars {

@@ -14,7 +14,7 @@ use clap::ColorChoice;
 use super::bars::Bars;
 use super::terminal;
 use crate::diagnostic::Diagnostic;
-use crate::inspect::Bar;
+use crate::picture::Bar;
 use crate::session::{Notice, Output, Report};
 
 const BUFFER_BYTES: usize = 32 << 10;

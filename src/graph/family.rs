@@ -156,6 +156,11 @@ impl Binary {
         matches!(self, Equal | NotEqual | Less | LessEqual | Greater | GreaterEqual)
     }
 
+    /// The dtype of its result on operands of `dtype`.
+    pub fn gives(self, dtype: DType) -> DType {
+        if self.is_comparison() { DType::Bool } else { dtype }
+    }
+
     /// The right operands that are errors, if there are any for this dtype.
     pub fn forbids(self, dtype: DType) -> Option<Forbidden> {
         match self {

@@ -46,10 +46,7 @@ pub fn infer(prim: &Prim, operands: &[Fact]) -> Result<Type> {
         | Prim::Require(_)
         | Prim::DebugPrint(_)
         | Prim::StopGradient => return Ok(first.clone()),
-        Prim::Binary(op) => {
-            let dtype = if op.is_comparison() { DType::Bool } else { first.dtype };
-            (dtype, broadcast(&first.dims, &rest[0].ty.dims)?)
-        }
+        Prim::Binary(op) => (op.gives(first.dtype), broadcast(&first.dims, &rest[0].ty.dims)?),
         Prim::Scale => (first.dtype, broadcast(&first.dims, &rest[0].ty.dims)?),
         Prim::Peak(axes) => (first.dtype, reduce(prim, first, axes, true, true)?),
         Prim::SumTo => {

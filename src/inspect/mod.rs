@@ -25,7 +25,7 @@ pub use history::History;
 pub use identity::Structure;
 pub use listing::{Kind, Listing};
 pub use profile::profile;
-pub use shown::{Bar, Medium, Shown};
+pub use shown::{Medium, Shown};
 pub use watch::watch;
 
 /// Pads every column but the last to its widest cell. A cell wider than `limit` overflows instead.

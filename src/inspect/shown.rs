@@ -1,9 +1,6 @@
 //! What is shown, in each form that a terminal or a notebook may want.
 
 use std::fmt;
-use std::time::Duration;
-
-use crate::picture::Meter;
 
 /// A result, a picture or a command's answer.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,25 +49,4 @@ pub struct Medium {
     pub is_interactive: bool,
     /// The terminal's width, if there is one.
     pub columns: Option<usize>,
-}
-
-/// How far one loop over `progress(xs)` has come.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Bar {
-    /// The same in every report of one loop, and in no other's.
-    pub id: u64,
-    pub label: String,
-    pub done: usize,
-    pub total: usize,
-    pub elapsed: Duration,
-    /// This is its last report, whether or not the loop ran to its end.
-    pub is_over: bool,
-}
-
-impl Bar {
-    /// The label, a bar, the count, the rate and the time left, in fewer than `columns`.
-    pub fn line(&self, columns: usize) -> String {
-        let Self { ref label, done, total, elapsed, is_over, .. } = *self;
-        Meter { label, done, total, elapsed, is_over }.line(columns)
-    }
 }

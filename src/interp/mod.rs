@@ -43,7 +43,8 @@ use crate::array::DType;
 use crate::diagnostic::{Diagnostic, Result, Source, Span};
 use crate::engine::{Choice, Engine, Interrupt};
 use crate::graph::Graph;
-use crate::inspect::{Bar, Medium, Shown};
+use crate::inspect::{Medium, Shown};
+use crate::picture::Bar;
 
 /// What a session starts from, and starts from again after `:reset`.
 #[derive(Clone)]

@@ -3,8 +3,9 @@
 use std::fmt;
 
 use crate::diagnostic::{Diagnostic, Severity};
-use crate::inspect::{Bar, Shown};
+use crate::inspect::Shown;
 use crate::interp::Event;
+use crate::picture::Bar;
 
 /// One thing that running code has to say.
 #[derive(Clone, Debug, PartialEq, Eq)]

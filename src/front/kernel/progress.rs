@@ -6,7 +6,7 @@ use jupyter_zmq_client::JupyterMessage;
 use serde_json::json;
 
 use super::wire::Request;
-use crate::inspect::Bar;
+use crate::picture::Bar;
 
 const COLUMNS: usize = 90;
 /// The loops of a cell that come after this many share the last display.

@@ -97,8 +97,8 @@ struct Met {
     is_in_use: bool,
 }
 
-fn address(holder: &Rc<dyn Holder>) -> usize {
-    Rc::as_ptr(holder).addr()
+pub fn address<T: ?Sized>(object: &Rc<T>) -> usize {
+    Rc::as_ptr(object).addr()
 }
 
 impl Cycles {

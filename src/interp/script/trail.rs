@@ -7,7 +7,7 @@ use std::rc::{Rc, Weak};
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use super::cycles::Cycles;
+use super::cycles::{Cycles, address};
 use crate::engine::MAX_KEPT;
 use crate::graph::FormerLabel;
 use crate::interp::collections::Dict;
@@ -36,10 +36,6 @@ pub enum Former {
     },
     Dict(Weak<Dict>, Dict),
     Cell(Weak<RefCell<Option<Value>>>, Option<Value>),
-}
-
-fn address<T>(object: &Rc<T>) -> usize {
-    Rc::as_ptr(object) as usize
 }
 
 impl Former {

@@ -12,9 +12,9 @@ use std::time::{Duration, Instant};
 
 use super::iterate::Iter;
 use crate::diagnostic::Result;
-use crate::inspect::Bar;
 use crate::interp::value::{Value, nested};
 use crate::interp::{Event, Interp};
+use crate::picture::Bar;
 
 const PERIOD: Duration = Duration::from_millis(100);
 

@@ -4,7 +4,8 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use crate::Session;
-use crate::inspect::{Bar, Medium};
+use crate::inspect::Medium;
+use crate::picture::Bar;
 use crate::session::Notice;
 
 fn reports(code: &str) -> Vec<Vec<Bar>> {

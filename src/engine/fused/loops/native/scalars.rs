@@ -71,8 +71,7 @@ impl Writer<'_> {
     }
 
     pub fn binary(&mut self, op: Binary, dtype: DType, a: Value, b: Value) -> Value {
-        let result = if op.is_comparison() { DType::Bool } else { dtype };
-        self.elementwise(&Prim::Binary(op), [dtype, result], &[vec![a], vec![b]])[0]
+        self.elementwise(&Prim::Binary(op), [dtype, op.gives(dtype)], &[vec![a], vec![b]])[0]
     }
 
     /// The dtypes are those of the last operand and of the result.

@@ -9,22 +9,27 @@ use super::text::{eighths, shortened, thousands};
 const MIN_BAR: usize = 8;
 const MAX_BAR: usize = 30;
 
-pub struct Meter<'a> {
-    pub label: &'a str,
+/// How far one loop over `progress(xs)` has come.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Bar {
+    /// The same in every report of one loop, and in no other's.
+    pub id: u64,
+    pub label: String,
     pub done: usize,
     pub total: usize,
     pub elapsed: Duration,
+    /// This is its last report, whether or not the loop ran to its end.
     pub is_over: bool,
 }
 
-impl Meter<'_> {
-    /// Narrower than `columns`, so that a terminal never wraps it. What does not fit is left out:
-    /// first the bar, then the rate.
+impl Bar {
+    /// The label, a bar, the count, the rate and the time left, in fewer than `columns`, so that a
+    /// terminal never wraps it. What does not fit is left out: first the bar, then the rate.
     pub fn line(&self, columns: usize) -> String {
         let room = columns.saturating_sub(1);
         let fraction =
             if self.total == 0 { 1.0 } else { (self.done as f64 / self.total as f64).min(1.0) };
-        let label = shortened(self.label, room / 3);
+        let label = shortened(&self.label, room / 3);
         let percent = format!("{:3}%", (fraction * 100.0).floor());
         let head = if label.is_empty() { percent } else { format!("{label} {percent}") };
         let total = thousands(self.total);
@@ -82,19 +87,20 @@ fn clock(seconds: f64) -> String {
 mod tests {
     use super::*;
 
-    fn meter(label: &str, done: usize, total: usize, seconds: u64) -> Meter<'_> {
-        Meter { label, done, total, elapsed: Duration::from_secs(seconds), is_over: false }
+    fn bar(label: &str, done: usize, total: usize, seconds: u64) -> Bar {
+        let elapsed = Duration::from_secs(seconds);
+        Bar { id: 0, label: label.into(), done, total, elapsed, is_over: false }
     }
 
     #[test]
     fn a_line_has_a_bar_a_count_a_rate_and_the_time_left() {
         assert_eq!(
-            meter("epoch", 250, 1000, 20).line(64),
+            bar("epoch", 250, 1000, 20).line(64),
             "epoch  25% |███         |   250/1,000  12.5/s  1:00 left"
         );
-        assert_eq!(meter("", 2, 90, 100).line(44), "  2%  2/90  50.0 s each  1:13:20 left");
-        assert_eq!(meter("", 0, 5, 0).line(30), "  0% 0/5  ?/s  ? left");
-        let over = Meter { is_over: true, ..meter("", 9_000_000, 9_000_000, 2) };
+        assert_eq!(bar("", 2, 90, 100).line(44), "  2%  2/90  50.0 s each  1:13:20 left");
+        assert_eq!(bar("", 0, 5, 0).line(30), "  0% 0/5  ?/s  ? left");
+        let over = Bar { is_over: true, ..bar("", 9_000_000, 9_000_000, 2) };
         assert_eq!(over.line(50), "100% 9,000,000/9,000,000  4.5M/s  in 0:02");
     }
 
@@ -102,7 +108,7 @@ mod tests {
     fn a_line_never_wraps_or_holds_a_control_character() {
         for columns in 1..120 {
             for (done, total) in [(0, 0), (1, usize::MAX), (7, 3), (999, 1000)] {
-                let line = meter("損失\n\x1b[2J and a long tail", done, total, 5).line(columns);
+                let line = bar("損失\n\x1b[2J and a long tail", done, total, 5).line(columns);
                 assert!(line.width() < columns && !line.contains(char::is_control), "{line}");
             }
         }
