@@ -12,7 +12,8 @@ def agree(step, init, xs, is_cut, reverse=False) {
   fn looped() = scan(step, start, inputs, reverse=reverse)
   for got, want in zip(looped(), stepwise(step, init, xs, reverse)) { assert allclose(got, want) }
   plan = dump(looped, stage="plan")
-  is_fused = "before each run" in plan or "kernel" in plan
+  # Only the fused engine cuts bands. CUDA has kernels too, and gives the name of each.
+  is_fused = ("before each run" in plan or "kernel" in plan) and "  as " not in plan
   assert ("bands of rows" in plan) == (is_cut and is_fused), plan
 }
 
