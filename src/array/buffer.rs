@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 use std::rc::{Rc, Weak};
 
 use super::{Array, DType, Resident};
-use crate::diagnostic::{Diagnostic, Result, error};
+use crate::diagnostic::{Diagnostic, Interrupt, Result, error};
 
 const INLINE_BYTES: usize = 64;
 /// From this size on a block is aligned for SIMD and goes back to its pool.
@@ -46,9 +46,15 @@ pub struct Pool {
     blocks: Rc<Spares>,
     /// Small arrays that are spent, kept whole, because a call's next results are mostly like them.
     arrays: RefCell<Vec<Array>>,
+    /// Stops a long copy into this pool's memory.
+    pub interrupt: Interrupt,
 }
 
 impl Pool {
+    pub fn new(interrupt: Interrupt) -> Self {
+        Self { interrupt, ..Self::default() }
+    }
+
     #[inline]
     pub fn recycle(&self, array: Array) {
         if array.0.whole.is_some()

@@ -25,7 +25,7 @@ pub use resident::Resident;
 pub(crate) use view::with_bits;
 pub use view::{View, copy_run};
 
-use crate::diagnostic::Result;
+use crate::diagnostic::{Interrupt, Result};
 
 /// An immutable array. Clones and views share one buffer, which only a sole owner may change.
 ///
@@ -172,11 +172,15 @@ impl Array {
     }
 
     pub fn copy_on_host(&self, pool: &Pool) -> Result<Self> {
+        self.copy_heeding(pool, &pool.interrupt)
+    }
+
+    fn copy_heeding(&self, pool: &Pool, interrupt: &Interrupt) -> Result<Self> {
         self.fetch()?;
         // SAFETY: the new buffer is as large as this array, and `copy_to` fills it.
         unsafe {
             let copy = Self::blank(self.0.dtype, self.shape(), pool)?;
-            self.view().copy_to(copy.data());
+            self.view().copy_to(copy.data(), interrupt)?;
             Ok(copy)
         }
     }
@@ -212,7 +216,8 @@ impl Array {
     #[inline]
     pub fn unshare(&mut self, pool: &Pool) -> Result<()> {
         if !self.is_alone() || !self.is_contiguous() {
-            *self = self.copy_on_host(pool)?;
+            // Taking a write back needs this too, and that must not stop half-way.
+            *self = self.copy_heeding(pool, &Interrupt::default())?;
         }
         Ok(())
     }

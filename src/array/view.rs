@@ -1,6 +1,7 @@
 //! Borrowed strided memory, which is what kernels read.
 
 use super::{DType, Element, Layout, Number, with_element};
+use crate::diagnostic::{Interrupt, Result};
 
 /// Elements that lie at `layout`'s offsets from `base`, all initialised and readable for `'a`.
 #[derive(Clone, Copy)]
@@ -98,14 +99,17 @@ impl<'a> View<'a> {
         });
     }
 
-    /// Copies every element, in row-major order.
+    /// Copies every element, in row-major order, unless it is interrupted.
     ///
     /// # Safety
     /// `out` has room for them outside this view.
-    pub unsafe fn copy_to(self, out: *mut u8) {
+    pub unsafe fn copy_to(self, out: *mut u8, interrupt: &Interrupt) -> Result<()> {
         let merged = self.layout.coalesced();
         // SAFETY: merging axes keeps the offsets, and the caller vouches for `out`.
-        unsafe { View::new(self.base, self.dtype, &merged).copy_range(0, merged.size(), out) }
+        interrupt.in_stretches(merged.size(), |part| unsafe {
+            let to = out.add(part.start * self.dtype.size());
+            View::new(self.base, self.dtype, &merged).copy_range(part.start, part.len(), to)
+        })
     }
 }
 

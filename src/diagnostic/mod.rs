@@ -1,7 +1,8 @@
-//! Source text, spans into it, and the errors and warnings that point at them.
+//! Source text, spans into it, the errors and warnings that point at them, and the interrupt.
 //!
 //! Knows no language: it imports nothing from the rest of the crate.
 
+mod interrupt;
 mod render;
 mod suggest;
 
@@ -9,6 +10,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::rc::Rc;
 
+pub use interrupt::Interrupt;
 pub use suggest::nearest;
 
 pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;

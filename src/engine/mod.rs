@@ -24,8 +24,6 @@ mod values;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use call::Compiled;
 use concrete::Concrete;
@@ -39,6 +37,7 @@ pub use optimise::{Rewrite, Rule, draw_sites};
 pub use stage::Miss;
 
 use crate::array::{Array, DType, Pool};
+pub use crate::diagnostic::Interrupt;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::graph::Prim;
 
@@ -100,17 +99,6 @@ impl From<Diagnostic> for Fault {
     }
 }
 
-/// The flag that Ctrl-C sets.
-#[derive(Clone, Default)]
-pub struct Interrupt(pub Arc<AtomicBool>);
-
-impl Interrupt {
-    #[inline]
-    pub fn check(&self) -> Result<()> {
-        if self.0.load(Ordering::Relaxed) { Err(Diagnostic::interrupted()) } else { Ok(()) }
-    }
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Choice {
     Fused {
@@ -147,7 +135,7 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(choice: &Choice, seed: u64, interrupt: Interrupt) -> Result<Self> {
-        let (pool, isa) = (Rc::new(Pool::default()), fused::Isa::detect());
+        let (pool, isa) = (Rc::new(Pool::new(interrupt.clone())), fused::Isa::detect());
         let traffic = Rc::default();
         let machinery = backend(choice, isa, &pool, &interrupt, &traffic)?;
         Ok(Self::with(machinery, isa, pool, traffic, Generator::new(seed), interrupt))

@@ -18,7 +18,7 @@ const MULTIPLIED_AT_ONCE: usize = 1 << 32;
 
 pub fn run(engine: &Candle, operation: Operation, operands: &[&Value]) -> Result<Tensor> {
     let Operation { prim, dtype, shape } = operation;
-    let operand = |at: usize| operands[at].upload(&engine.device);
+    let operand = |at: usize| operands[at].upload(&engine.device, &engine.interrupt);
     let spread = |at: usize| -> Result<Tensor> { Ok(broadcast(operand(at)?, shape)?) };
     if !matches!(prim, Prim::Transpose(_) | Prim::Reshape | Prim::Broadcast) {
         check_room(operation.size(), dtype.size() + scratch_bytes(prim, operands[0].dtype()))?;

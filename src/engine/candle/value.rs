@@ -6,7 +6,7 @@ use std::hint::black_box;
 use candle_core::{CpuStorage, Device, Storage, Tensor};
 
 use crate::array::{Array, DType, Layout, Number, Pool, Shape, View, reserved};
-use crate::diagnostic::{Result, bail};
+use crate::diagnostic::{Interrupt, Result, bail};
 
 /// A tensor is never empty, and holds booleans as `u8`s that are 0 or 1.
 #[derive(Clone)]
@@ -44,12 +44,14 @@ impl Value {
     }
 
     /// The value as a tensor. A host value is uploaded once, however many operations read it.
-    pub fn upload(&self, device: &Device) -> Result<&Tensor> {
+    pub fn upload(&self, device: &Device, interrupt: &Interrupt) -> Result<&Tensor> {
         match self {
             Self::Device { tensor, .. } => Ok(tensor),
             Self::Host { array, uploaded, .. } => match uploaded.get() {
                 Some(tensor) => Ok(tensor),
-                None => upload(array, device).map(|tensor| uploaded.get_or_init(|| tensor)),
+                None => {
+                    upload(array, device, interrupt).map(|tensor| uploaded.get_or_init(|| tensor))
+                }
             },
         }
     }
@@ -167,7 +169,7 @@ impl<'a> Borrowed<'a> {
 }
 
 /// An axis that only repeats is uploaded once, and repeated on the device.
-fn upload(array: &Array, device: &Device) -> Result<Tensor> {
+fn upload(array: &Array, device: &Device, interrupt: &Interrupt) -> Result<Tensor> {
     let mut distinct = array.layout().clone();
     for (length, &stride) in distinct.shape.iter_mut().zip(&distinct.strides) {
         if stride == 0 {
@@ -177,8 +179,7 @@ fn upload(array: &Array, device: &Device) -> Result<Tensor> {
     // SAFETY: the shortened layout has only offsets of the array, and `copy_to` writes them all.
     let elements = unsafe {
         filled(array.dtype(), distinct.size(), |out| {
-            View::new(array.view().base(), array.dtype(), &distinct).copy_to(out);
-            Ok(())
+            View::new(array.view().base(), array.dtype(), &distinct).copy_to(out, interrupt)
         })?
     };
     let (shape, unrecorded) = (&distinct.shape[..], candle_core::op::BackpropOp::none());
@@ -194,7 +195,7 @@ fn download(tensor: &Tensor, dtype: DType, pool: &Pool) -> Result<Array> {
     // SAFETY: the parts are one tensor's, and `copy_to` fills an array of that tensor's shape.
     unsafe {
         let array = Array::blank(dtype, tensor.dims(), pool)?;
-        Borrowed::new(elements, layout, dtype).view().copy_to(array.data());
+        Borrowed::new(elements, layout, dtype).view().copy_to(array.data(), &pool.interrupt)?;
         Ok(array)
     }
 }

@@ -11,7 +11,7 @@ use super::sharing::Shared;
 use super::simd::{Float, Sorter};
 use super::threads::Threads;
 use crate::array::{DType, Element, Layout, View, copy_run, with_element};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Interrupt, Result};
 use crate::engine::host::sort_key;
 
 /// A rough time to sort an element.
@@ -33,6 +33,7 @@ struct Job<'a> {
     sorters: (Sorter<f32>, Sorter<f64>),
     /// Those that share the line, if any do.
     threads: Option<&'a Threads>,
+    interrupt: &'a Interrupt,
 }
 
 impl Machine {
@@ -57,8 +58,9 @@ impl Machine {
         let rooms = if is_shared { 1 } else { self.threads.count() };
         let buffer = self.pool.take(length.saturating_mul(8 * rooms))?;
         let room = Shared::new(buffer.data());
+        let interrupt = &self.interrupt;
         let line = |number: usize, worker: usize, threads: Option<&Threads>| {
-            let job = Job { length, indices, sorters, threads };
+            let job = Job { length, indices, sorters, threads, interrupt };
             // SAFETY: these are one line of the view and of the result, and the worker's own room.
             with_element!(dtype, T => unsafe {
                 let from = (base.at::<T>(0).offset(from.offset_of(number)), from_stride);
@@ -68,15 +70,15 @@ impl Machine {
         };
         if is_shared {
             for number in 0..count {
-                line(number, 0, Some(&self.threads));
-                self.interrupt.check()?;
+                line(number, 0, Some(&self.threads))?;
             }
         } else {
             self.share(count, 20 + NANOS * length, &|numbers, worker| {
-                numbers.for_each(|number| line(number, worker, None))
+                // Only an interrupt stops a line, and that is looked for below.
+                let _ = numbers.into_iter().try_for_each(|number| line(number, worker, None));
             });
         }
-        Ok(())
+        interrupt.check()
     }
 }
 
@@ -87,29 +89,42 @@ impl Job<'_> {
         from: Line<T>,
         (out, offset, stride): (Shared, isize, isize),
         room: *mut f64,
-    ) {
+    ) -> Result<()> {
         // SAFETY: the caller has both lines, and a position below the length is in each.
         unsafe {
             let to = (out.at::<T>(0).wrapping_offset(offset), stride);
             let (narrow, wide) = self.sorters;
             let is_done = match T::DTYPE {
                 _ if self.indices => false,
-                DType::F32 => self.floats(narrow, cast(from), cast(to), room.cast()),
-                DType::F64 => self.floats(wide, cast(from), cast(to), room),
+                DType::F32 => self.floats(narrow, cast(from), cast(to), room.cast())?,
+                DType::F64 => self.floats(wide, cast(from), cast(to), room)?,
                 _ => false,
             };
             if is_done {
-                return;
+                return Ok(());
             }
             let element = |at: usize| from.0.offset(at as isize * from.1).read();
-            let positions = self.order(|at| sort_key(element(at).number()), room);
-            for (at, position) in (0..).zip(positions) {
-                match self.indices {
-                    true => out.at::<i64>(0).offset(offset + at * stride).write(position as i64),
-                    false => to.0.offset(at * stride).write(element(position)),
+            let mut positions = self.order(|at| sort_key(element(at).number()), room)?;
+            self.interrupt.in_stretches(self.length, |part| {
+                for (at, position) in part.map(|at| at as isize).zip(&mut positions) {
+                    match self.indices {
+                        true => {
+                            out.at::<i64>(0).offset(offset + at * stride).write(position as i64)
+                        }
+                        false => to.0.offset(at * stride).write(element(position)),
+                    }
                 }
-            }
+            })
         }
+    }
+
+    /// Both lines have this job's length, and do not overlap.
+    unsafe fn copy<T: Copy>(&self, to: Line<T>, from: Line<T>) -> Result<()> {
+        self.interrupt.in_stretches(self.length, |part| {
+            let first = |line: Line<T>| line.0.wrapping_offset(part.start as isize * line.1);
+            // SAFETY: the part lies in both lines.
+            unsafe { copy_run(part.len(), first(to), to.1, first(from), from.1) }
+        })
     }
 
     /// Sorts the elements themselves, unless some have no order, or are equal and yet differ.
@@ -119,20 +134,21 @@ impl Job<'_> {
         from: Line<T>,
         to: Line<T>,
         room: *mut T,
-    ) -> bool {
+    ) -> Result<bool> {
         let place = if to.1 == 1 { to.0 } else { room };
         // SAFETY: the caller has `length` elements at each of the three.
         unsafe {
-            copy_run(self.length, place, 1, from.0, from.1);
+            self.copy((place, 1), from)?;
             let all = from_raw_parts_mut(place, self.length);
             let is_plain = sorter.suits(all);
             if is_plain {
                 self.run(sorter, all);
+                self.interrupt.check()?;
             }
             if is_plain && place == room {
-                copy_run(self.length, to.0, to.1, room, 1);
+                self.copy(to, (room, 1))?;
             }
-            is_plain
+            Ok(is_plain)
         }
     }
 
@@ -141,30 +157,38 @@ impl Job<'_> {
         &self,
         key: impl Fn(usize) -> u64,
         room: *mut f64,
-    ) -> impl Iterator<Item = usize> + 'a {
-        let keys = (0..self.length).map(&key);
-        let (least, most) = keys.fold((u64::MAX, 0), |(low, high), x| (low.min(x), high.max(x)));
+    ) -> Result<impl Iterator<Item = usize> + 'a> {
+        let (mut least, mut most) = (u64::MAX, 0);
+        self.interrupt.in_stretches(self.length, |part| {
+            (least, most) =
+                part.map(&key).fold((least, most), |(low, high), x| (low.min(x), high.max(x)));
+        })?;
         let width = |x: u64| u64::BITS - x.leading_zeros();
         let position_bits = width(self.length as u64 - 1);
         let dropped = (width(most - least) + position_bits).saturating_sub(PAYLOAD_BITS);
         // SAFETY: the caller has the room, which is filled before it is borrowed.
         let room: &'a mut [f64] = unsafe {
-            for at in 0..self.length {
-                let rank = (key(at) - least) >> dropped;
-                room.add(at)
-                    .write(f64::from_bits(1 << PAYLOAD_BITS | rank << position_bits | at as u64));
-            }
+            self.interrupt.in_stretches(self.length, |part| {
+                for at in part {
+                    let rank = (key(at) - least) >> dropped;
+                    room.add(at).write(f64::from_bits(
+                        1 << PAYLOAD_BITS | rank << position_bits | at as u64,
+                    ));
+                }
+            })?;
             from_raw_parts_mut(room, self.length)
         };
         self.run(self.sorters.1, room);
+        self.interrupt.check()?;
         let position = move |packed: &f64| (packed.to_bits() & ((1 << position_bits) - 1)) as usize;
         if dropped > 0 {
             let ties = |a: &f64, b: &f64| (a.to_bits() ^ b.to_bits()) >> position_bits == 0;
             for run in room.chunk_by_mut(ties).filter(|run| run.len() > 1) {
+                self.interrupt.check()?;
                 run.sort_unstable_by_key(|packed| (key(position(packed)), position(packed)));
             }
         }
-        room.iter().map(position)
+        Ok(room.iter().map(position))
     }
 
     /// After an interrupt the elements are in some order.

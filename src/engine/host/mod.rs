@@ -5,6 +5,8 @@ mod linalg;
 mod order;
 pub mod random;
 pub mod select;
+#[cfg(test)]
+mod tests;
 pub mod write;
 
 use smallvec::SmallVec;
@@ -18,9 +20,6 @@ use crate::graph::Prim;
 pub use order::sort_key;
 use select::Selection;
 use write::Pending;
-
-/// Even, since elements are drawn in pairs.
-const DRAWN_AT_ONCE: usize = 1 << 16;
 
 /// Computes a primitive that is neither elementwise, nor a `Reduce` or `MatMul`, nor a check or view.
 ///
@@ -39,11 +38,15 @@ pub unsafe fn compute(
     unsafe {
         match prim {
             Prim::Locate { largest, axis } => {
-                order::locate(first, *axis as usize, *largest, out.cast())
+                order::locate(first, *axis as usize, *largest, out.cast(), interrupt)?
             }
-            Prim::Accumulate { op, axis } => order::accumulate(first, *axis as usize, *op, out),
-            Prim::Sort { indices, axis } => order::sort(first, *axis as usize, *indices, out)?,
-            Prim::Nonzero => order::nonzero(first, shape[0], out.cast()),
+            Prim::Accumulate { op, axis } => {
+                order::accumulate(first, *axis as usize, *op, out, interrupt)?
+            }
+            Prim::Sort { indices, axis } => {
+                order::sort(first, *axis as usize, *indices, out, interrupt)?
+            }
+            Prim::Nonzero => order::nonzero(first, shape[0], out.cast(), interrupt)?,
             Prim::Linalg(op) => linalg::compute(*op, operands, shape, out, interrupt)?,
             Prim::FoldKey => (0..first.layout().size()).for_each(|lane| {
                 out.cast::<i64>()
@@ -54,15 +57,17 @@ pub unsafe fn compute(
                 Selection::from(select::windows(first.layout(), *axis, |at| {
                     operands[at + 1].get(0).to()
                 }))
-                .gather(first, out)
+                .gather(first, out, interrupt)?
             }
-            Prim::Iota => (0..shape[0]).for_each(|i| out.cast::<i64>().add(i).write(i as i64)),
-            Prim::Index(items) => {
-                Selection::new(first.layout(), items, &operands[1..])?.gather(first, out)
-            }
+            Prim::Iota => interrupt.in_stretches(shape[0], |part| {
+                part.for_each(|i| out.cast::<i64>().add(i).write(i as i64))
+            })?,
+            Prim::Index(items) => Selection::new(first.layout(), items, &operands[1..])?
+                .gather(first, out, interrupt)?,
             Prim::Concatenate { axis } => {
                 let mut place = Layout::contiguous(shape);
                 for part in operands {
+                    interrupt.check()?;
                     place.shape[*axis as usize] = part.shape()[*axis as usize];
                     Pending::storing(isa, place.clone(), *part).apply(out);
                     place.offset +=
@@ -71,7 +76,7 @@ pub unsafe fn compute(
             }
             Prim::Write(write) => {
                 let pending = Pending::new(isa, write, shape, &operands[1..])?;
-                first.copy_to(out);
+                first.copy_to(out, interrupt)?;
                 pending.apply(out);
             }
             Prim::Extent { count, bounds } => {
@@ -85,11 +90,10 @@ pub unsafe fn compute(
                 for lane in 0..first.layout().size() {
                     let own = out.add(lane * count * dtype.size());
                     let key = first.get(lane).to();
-                    for start in (0..count).step_by(DRAWN_AT_ONCE) {
-                        interrupt.check()?;
-                        let part = start..count.min(start + DRAWN_AT_ONCE);
-                        random::fill(*distribution, *dtype, key, *site, part, own);
-                    }
+                    interrupt.check()?;
+                    interrupt.in_stretches(count, |part| {
+                        random::fill(*distribution, *dtype, key, *site, part, own)
+                    })?;
                 }
             }
             _ => unreachable!("`{}` is not a host kernel", prim.name()),

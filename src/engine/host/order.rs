@@ -2,45 +2,58 @@
 //!
 //! In each, `out` has room for the contiguous result, apart from the operand.
 
+use super::aside::aside;
 use crate::array::{DType, Element, Layout, Number, View, reserved, with_element};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Interrupt, Result};
 use crate::graph::Reduce;
+
+/// From this length on, a sort is waited for on another thread.
+const LONG_SORT: usize = 1 << 20;
 
 /// Calls `visit` with the elements of each line along `axis`, the line's number, and the
 /// position and stride that the same line has in a contiguous array of this shape.
-fn lines<T: Element>(view: View, axis: usize, mut visit: impl FnMut(Line<T>, usize, usize, usize)) {
+fn lines<T: Element>(
+    view: View,
+    axis: usize,
+    interrupt: &Interrupt,
+    mut visit: impl FnMut(Line<T>, usize, usize, usize) -> Result<()>,
+) -> Result<()> {
     assert_eq!(view.dtype, T::DTYPE);
     let layout = view.layout();
     let others: Layout = layout.pick((0..layout.rank()).filter(|&other| other != axis)).coalesced();
     let (length, inner) = (layout.shape[axis], layout.shape[axis + 1..].iter().product::<usize>());
-    let mut number = 0;
-    others.offsets(|offset| {
-        let line = Line {
-            next: view.base().cast::<T>().wrapping_offset(offset),
-            stride: layout.strides[axis],
-            left: length,
-        };
-        visit(line, number, number / inner * length * inner + number % inner, inner);
-        number += 1;
-    });
+    for number in 0..others.size() {
+        interrupt.check()?;
+        let start = view.base().cast::<T>().wrapping_offset(others.offset_of(number));
+        let line = Line { start, stride: layout.strides[axis], length, interrupt };
+        visit(line, number, number / inner * length * inner + number % inner, inner)?;
+    }
+    Ok(())
 }
 
-struct Line<T> {
-    next: *const T,
+struct Line<'a, T> {
+    start: *const T,
     stride: isize,
-    left: usize,
+    length: usize,
+    interrupt: &'a Interrupt,
 }
 
-impl<T: Copy> Iterator for Line<T> {
-    type Item = T;
-
+impl<T: Copy> Line<'_, T> {
+    /// # Safety
+    /// `at` is below the length.
     #[inline]
-    fn next(&mut self) -> Option<T> {
-        self.left = self.left.checked_sub(1)?;
+    unsafe fn get(&self, at: usize) -> T {
         // SAFETY: only `lines` makes a line, from an axis of a view that outlives it.
-        let element = unsafe { self.next.read() };
-        self.next = self.next.wrapping_offset(self.stride);
-        Some(element)
+        unsafe { self.start.offset(at as isize * self.stride).read() }
+    }
+
+    /// Visits each position and its element, in order.
+    #[inline]
+    fn each(&self, mut visit: impl FnMut(usize, T)) -> Result<()> {
+        self.interrupt.in_stretches(self.length, |part| {
+            // SAFETY: the positions are below the length.
+            part.for_each(|at| visit(at, unsafe { self.get(at) }))
+        })
     }
 }
 
@@ -49,24 +62,34 @@ fn is_nan<T: PartialOrd>(x: &T) -> bool {
     x.partial_cmp(x).is_none()
 }
 
-pub unsafe fn locate(view: View, axis: usize, largest: bool, out: *mut i64) {
-    with_element!(view.dtype, T => lines::<T>(view, axis, |line, number, _, _| {
+pub unsafe fn locate(
+    view: View,
+    axis: usize,
+    largest: bool,
+    out: *mut i64,
+    interrupt: &Interrupt,
+) -> Result<()> {
+    with_element!(view.dtype, T => lines::<T>(view, axis, interrupt, |line, number, _, _| {
         let mut best = (0, T::default());
-        for (at, x) in line.enumerate() {
-            if is_nan(&x) {
-                best.0 = at;
-                break;
-            }
-            if at == 0 || if largest { x.gt(&best.1) } else { x.lt(&best.1) } {
+        line.each(|at, x| {
+            let wins = if largest { x.gt(&best.1) } else { x.lt(&best.1) };
+            if at == 0 || wins || (is_nan(&x) && !is_nan(&best.1)) {
                 best = (at, x);
             }
-        }
+        })?;
         // SAFETY: the result has an element for each line.
-        unsafe { out.add(number).write(best.0 as i64) }
-    }));
+        unsafe { out.add(number).write(best.0 as i64) };
+        Ok(())
+    }))
 }
 
-pub unsafe fn accumulate(view: View, axis: usize, op: Reduce, out: *mut u8) {
+pub unsafe fn accumulate(
+    view: View,
+    axis: usize,
+    op: Reduce,
+    out: *mut u8,
+    interrupt: &Interrupt,
+) -> Result<()> {
     // An `f64` sum or product of two `f32`s, rounded, is the `f32` one.
     let step = |a: Number, b: Number| match (a, b, op) {
         (Number::Float(a), Number::Float(b), Reduce::Prod) => Number::Float(a * b),
@@ -74,36 +97,50 @@ pub unsafe fn accumulate(view: View, axis: usize, op: Reduce, out: *mut u8) {
         (_, _, Reduce::Prod) => Number::Int(a.to::<i64>().wrapping_mul(b.to())),
         _ => Number::Int(a.to::<i64>().wrapping_add(b.to())),
     };
-    with_element!(view.dtype, T => lines::<T>(view, axis, |line, _, first, stride| {
+    with_element!(view.dtype, T => lines::<T>(view, axis, interrupt, |line, _, first, stride| {
         let mut total = T::default();
-        for (at, x) in line.enumerate() {
+        line.each(|at, x| {
             total = if at == 0 { x } else { step(total.number(), x.number()).to() };
             // SAFETY: the result has the operand's shape, so this is one of its positions.
             unsafe { out.cast::<T>().add(first + at * stride).write(total) }
-        }
-    }));
+        })
+    }))
 }
 
-pub unsafe fn sort(view: View, axis: usize, indices: bool, out: *mut u8) -> Result<()> {
+pub unsafe fn sort(
+    view: View,
+    axis: usize,
+    indices: bool,
+    out: *mut u8,
+    interrupt: &Interrupt,
+) -> Result<()> {
     // Sorting 64-bit keys serves every dtype, and the position that follows makes it stable.
     let mut keyed: Vec<(u64, usize)> =
         reserved(if view.layout().size() == 0 { 0 } else { view.shape()[axis] })?;
-    with_element!(view.dtype, T => lines::<T>(view, axis, |line, _, first, stride| {
-        let (start, step) = (line.next, line.stride);
+    with_element!(view.dtype, T => lines::<T>(view, axis, interrupt, |line, _, first, stride| {
         keyed.clear();
-        keyed.extend(line.map(|x| sort_key(x.number())).zip(0..));
-        keyed.sort_unstable();
-        for (at, &(_, from)) in keyed.iter().enumerate() {
+        line.each(|at, x| keyed.push((sort_key(x.number()), at)))?;
+        keyed = sorted(std::mem::take(&mut keyed), interrupt)?;
+        interrupt.in_stretches(keyed.len(), |part| part.for_each(|at| {
+            let (from, to) = (keyed[at].1, first + at * stride);
             // SAFETY: `from` is a position in the line, and the result has the operand's shape.
             unsafe {
                 match indices {
-                    true => out.cast::<i64>().add(first + at * stride).write(from as i64),
-                    false => out.cast::<T>().add(first + at * stride).write(start.offset(from as isize * step).read()),
+                    true => out.cast::<i64>().add(to).write(from as i64),
+                    false => out.cast::<T>().add(to).write(line.get(from)),
                 }
             }
-        }
-    }));
-    Ok(())
+        }))
+    }))
+}
+
+fn sorted(mut keyed: Vec<(u64, usize)>, interrupt: &Interrupt) -> Result<Vec<(u64, usize)>> {
+    let is_long = keyed.len() >= LONG_SORT;
+    let work = move || {
+        keyed.sort_unstable();
+        keyed
+    };
+    if is_long { aside(interrupt, work) } else { Ok(work()) }
 }
 
 /// Orders as the numbers do, with both zeros equal and NaN last.
@@ -118,15 +155,24 @@ pub fn sort_key(number: Number) -> u64 {
 }
 
 /// The positions of the true elements of a vector. Any of the `count` that it lacks are 0.
-pub unsafe fn nonzero(view: View, count: usize, out: *mut i64) {
+pub unsafe fn nonzero(
+    view: View,
+    count: usize,
+    out: *mut i64,
+    interrupt: &Interrupt,
+) -> Result<()> {
     debug_assert_eq!(view.dtype, DType::Bool);
-    lines::<bool>(view, 0, |line, _, _, _| {
-        let found = line.zip(0..).filter_map(|(is_true, at)| is_true.then_some(at));
-        // SAFETY: the result has `count` elements.
-        found
-            .chain(std::iter::repeat(0))
-            .take(count)
-            .enumerate()
-            .for_each(|(i, at)| unsafe { out.add(i).write(at) });
-    });
+    let mut found = 0;
+    lines::<bool>(view, 0, interrupt, |line, _, _, _| {
+        line.each(|at, is_true| {
+            if is_true && found < count {
+                // SAFETY: the result has `count` elements.
+                unsafe { out.add(found).write(at as i64) };
+                found += 1;
+            }
+        })
+    })?;
+    // SAFETY: these are the rest of them.
+    unsafe { out.add(found).write_bytes(0, count - found) };
+    Ok(())
 }

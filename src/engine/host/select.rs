@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::array::{DType, Layout, Shape, View, coalesce_pair, copy_run, reserved, with_bits};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Interrupt, Result};
 use crate::graph::{Fact, Item, Prim, Type, Window, Write, infer, picks_go_first, position};
 
 /// An index applied as far as its integers are known.
@@ -300,12 +300,15 @@ impl Selection {
 
     /// # Safety
     /// This is a selection from `from`'s layout, and `out` has room for it elsewhere.
-    pub unsafe fn gather(&self, from: View, out: *mut u8) {
+    pub unsafe fn gather(&self, from: View, out: *mut u8, interrupt: &Interrupt) -> Result<()> {
         let result = Layout::contiguous(&self.shape());
         with_bits!(from.dtype, T => self.beside(from.base().cast::<T>(), &result, |count, (at, stride), (to, to_stride)| {
-            // SAFETY: the runs lie in the selection and in the result.
-            unsafe { copy_run(count, out.cast::<T>().offset(to), to_stride, from.base().cast::<T>().offset(at), stride) }
+            if !interrupt.is_set() {
+                // SAFETY: the runs lie in the selection and in the result.
+                unsafe { copy_run(count, out.cast::<T>().offset(to), to_stride, from.base().cast::<T>().offset(at), stride) }
+            }
         }));
+        interrupt.check()
     }
 }
 

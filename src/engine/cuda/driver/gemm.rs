@@ -49,8 +49,7 @@ impl Factor {
         // SAFETY: the caller vouches for the layout, and `copy_to` writes all its elements.
         let storage = unsafe {
             filled(dtype, layout.size(), |out| {
-                View::new(address as *const u8, dtype, &layout).copy_to(out);
-                Ok(())
+                View::new(address as *const u8, dtype, &layout).copy_to(out, &Default::default())
             })
         };
         Ok((storage?, candle_core::Layout::contiguous(&shape[..])))

@@ -243,7 +243,7 @@ impl Host {
                 Prim::Require(message) => bail!("{message}"),
                 Prim::DebugPrint(label) => {
                     let copy = Array::blank(views[0].dtype, views[0].shape(), &machine.pool)?;
-                    views[0].copy_to(copy.data());
+                    views[0].copy_to(copy.data(), &machine.interrupt)?;
                     print(label, &copy);
                 }
                 Prim::Write(write) if self.out == self.operands[0].base => {

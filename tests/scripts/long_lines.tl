@@ -1,0 +1,15 @@
+# Lines that are long enough to be taken in stretches, between looks at Ctrl-C.
+
+n = 2 ** 20 + 7
+rising = arange(n)
+falling = n - 1 - rising
+assert array_equal(sort(falling), rising) and array_equal(argsort(falling), falling)
+assert array_equal(cumsum(ones(n, i64)), rising + 1)
+assert array_equal(nonzero(rising % 70001 == 3)[0], arange(3, n, 70001))
+
+pairs = stack([falling, rising], 1)[:150000] / 2
+assert array_equal(sort(pairs, 0), stack([pairs[::-1, 0], pairs[:, 1]], 1))
+assert array_equal(pairs.T.ravel(), concatenate([pairs[:, 0], pairs[:, 1]]))
+assert array_equal(argmax(pairs, 0), [0, 149999])
+pairs[[70000, 140000], 0] = nan
+assert array_equal(argmin(pairs, 0), [70000, 0])
