@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::Interp;
 use super::collections::Iter;
+use super::collections::is_count;
 use super::operators::{elementwise, on_host};
 use super::scope::{Compiler, Frame, Local, Slot};
 use super::suffixes::Suffix;
@@ -433,9 +434,7 @@ impl Interp {
             {
                 self.extend_list(list, value)
             }
-            (Value::List(list), _)
-                if operator == Operator::Multiply && matches!(value, Value::Int(_)) =>
-            {
+            (Value::List(list), _) if operator == Operator::Multiply && is_count(value) => {
                 let repeated = self.operate(operator, &Value::List(list.clone()), value)?;
                 self.script.trail.changing_list(list);
                 list.values.replace(self.items(&repeated)?);

@@ -194,7 +194,7 @@ impl Interp {
             index.expr().is_some_and(|expr| expr.reads().input || !self.building.is_empty())
         };
         let needs_array = match container {
-            Value::Tensor(_) | Value::Bool(_) | Value::Int(_) | Value::Float(_) => true,
+            _ if container.is_numeric() => true,
             Value::List(_) | Value::Tuple(_) | Value::Range(_) => {
                 is_symbolic(index)
                     || matches!(index, Value::Tuple(_) | Value::List(_))

@@ -81,12 +81,8 @@ pub fn compare_on_host(comparison: Comparison, left: &Value, right: &Value) -> O
     }
 }
 
-fn is_numeric(value: &Value) -> bool {
-    matches!(value, Value::Bool(_) | Value::Int(_) | Value::Float(_) | Value::Tensor(_))
-}
-
 fn may_be_array(value: &Value) -> bool {
-    is_numeric(value) || matches!(value, Value::List(_) | Value::Tuple(_) | Value::Range(_))
+    value.is_numeric() || matches!(value, Value::List(_) | Value::Tuple(_) | Value::Range(_))
 }
 
 impl Interp {
@@ -99,7 +95,7 @@ impl Interp {
         if let Some(result) = on_host(operator, left, right) {
             return Ok(result);
         }
-        if !is_numeric(left) || !is_numeric(right) {
+        if !left.is_numeric() || !right.is_numeric() {
             if let Some(result) = self.collection_operator(operator, left, right)? {
                 if let (Value::List(joined), Operator::Add) = (&result, operator) {
                     joined.grown.set(true);
@@ -116,15 +112,19 @@ impl Interp {
             }
         }
         let Some(op) = elementwise(operator) else { return self.matmul(left, right) };
-        match (left, right) {
+        let dtype = match (left.python_number(), right.python_number()) {
             // Python's booleans count as numbers.
-            (&Value::Bool(a), &Value::Bool(b))
+            (Some(DType::Bool), Some(DType::Bool))
                 if !matches!(op, Binary::And | Binary::Or | Binary::Xor) =>
             {
-                self.operate(operator, &Value::Int(a.into()), &Value::Int(b.into()))
+                DType::I64
             }
-            _ => self.binary(op, left, right),
-        }
+            (Some(_), _) if op == Binary::Power && matches!(right, Value::Int(..0)) => DType::F64,
+            _ => return self.binary(op, left, right),
+        };
+        let left = self.tensor(left)?;
+        let left = self.cast(&left, dtype)?.weakened(true).into();
+        self.binary(op, &left, right)
     }
 
     pub(super) fn matmul(&mut self, left: &Value, right: &Value) -> Result<Value> {
@@ -187,17 +187,17 @@ impl Interp {
                 (self.dtype(other).ok() == Some(*dtype)) == (op == Binary::Equal),
             ));
         }
-        let has_tensor = matches!(left, Value::Tensor(_)) || matches!(right, Value::Tensor(_));
+        let has_array = left.is_array_like() || right.is_array_like();
         let is_equality = matches!(op, Binary::Equal | Binary::NotEqual);
-        let mixed_order = !is_equality && is_numeric(left) != is_numeric(right);
+        let mixed_order = !is_equality && left.is_numeric() != right.is_numeric();
         if may_be_array(left)
             && may_be_array(right)
-            && (has_tensor || mixed_order || is_numeric(left) && is_numeric(right))
+            && (has_array || mixed_order || left.is_numeric() && right.is_numeric())
         {
             return self.binary(op, left, right);
         }
         Ok(Value::Bool(match is_equality {
-            true => (!has_tensor && self.equal(left, right)?) == (op == Binary::Equal),
+            true => (!has_array && self.equal(left, right)?) == (op == Binary::Equal),
             false => holds(comparison, self.order(left, right)?) == Some(true),
         }))
     }

@@ -99,6 +99,28 @@ impl Value {
         matches!(self, Self::None)
     }
 
+    /// A number, an array or an expression.
+    pub fn is_numeric(&self) -> bool {
+        matches!(self, Self::Bool(_) | Self::Int(_) | Self::Float(_) | Self::Tensor(_))
+    }
+
+    /// The dtype of a Python number, or of a weak scalar expression. That evaluates to such a
+    /// number, so operators treat the two alike.
+    pub fn python_number(&self) -> Option<DType> {
+        match self {
+            Self::Bool(_) => Some(DType::Bool),
+            Self::Int(_) => Some(DType::I64),
+            Self::Float(_) => Some(DType::F64),
+            Self::Tensor(tensor) if tensor.weak && tensor.rank() == 0 => Some(tensor.dtype()),
+            _ => None,
+        }
+    }
+
+    /// An array or an expression that has NumPy's operators, where a Python number has Python's.
+    pub fn is_array_like(&self) -> bool {
+        matches!(self, Self::Tensor(_)) && self.python_number().is_none()
+    }
+
     /// The items of a list or tuple.
     pub fn sequence(&self) -> Option<&Rc<Items>> {
         if let Self::List(items) | Self::Tuple(items) = self { Some(items) } else { None }

@@ -157,6 +157,12 @@ def _axis(axis, ndim) = _axes((axis,), ndim)[0]
 
 def _is_scalar(x) = not _is_sequence(x) and _operand(x).ndim == 0
 
+# A flag that decides a shape. On an expression, `a if flag else b` would broadcast the two instead.
+def _shaping(flag, name) {
+  assert not _is_expression(flag), f"`{name}` decides a shape, so it cannot be an expression"
+  return flag
+}
+
 # Whether `x` is known already to be this number.
 def _is_exactly(x, number) = not _is_expression(x) and _is_scalar(x) and x == number
 

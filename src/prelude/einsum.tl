@@ -71,7 +71,7 @@ def norm(x, ord=None, axis=None, keepdims=False) {
     return _narrow(sqrt(sum(wide ** 2, axes, keepdims=keepdims)), x)
   }
   size = _vector_norm(wide, ord, axes[0]) if len(axes) == 1 else _matrix_norm(wide, ord, *axes)
-  return _narrow(expand_dims(size, axes) if keepdims else size, x)
+  return _narrow(expand_dims(size, axes) if _shaping(keepdims, "keepdims") else size, x)
 }
 
 def _vector_norm(x, ord, axis) {

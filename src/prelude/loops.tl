@@ -13,7 +13,7 @@ def scan(step, init, xs=None, length=None, reverse=False) = _scan(step, init, xs
 def while_loop(test, step, init) = native
 
 # `a` if the scalar `c` is true and else `b`; only the side taken is evaluated. In a graph that is
-# being built, `a if c else b` is the same.
+# being built, `a if c else b` is the same. The sides are promoted and broadcast, as by `where`.
 # >>> shared i = 5
 # >>> cond(i < 3, arange(3)[i], -1)
 # -1

@@ -59,7 +59,7 @@ def logsumexp(a, axis=None, keepdims=False) {
   shift = stop_gradient(top)
   # An infinite term is the whole answer, and cannot be subtracted from itself.
   total = where(abs(top) == inf, top, log(sum(exp(x - shift), axes, keepdims=True)) + shift)
-  return _narrow(total if keepdims else squeeze(total, axes), a)
+  return _narrow(total if _shaping(keepdims, "keepdims") else squeeze(total, axes), a)
 }
 
 # `log(1 + exp(x))`, a smooth `relu`, accurate in both tails.

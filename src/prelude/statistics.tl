@@ -55,7 +55,7 @@ def ptp(a, axis=None, *, keepdims=False) = max(a, axis, keepdims=keepdims) - min
 def cov(m, y=None, rowvar=True, bias=False, ddof=None) {
   parts = _alike([m] if y is None else [m, y])
   assert all([part.ndim <= 2 for part in parts]), "`cov` takes vectors and matrices"
-  rows = _float(vstack([part if rowvar else part.T for part in parts]))
+  rows = _float(vstack([part if _shaping(rowvar, "rowvar") else part.T for part in parts]))
   centred = _widen(rows) - mean(_widen(rows), 1, None, True)
   count = maximum(rows.shape[1] - (int(not bias) if ddof is None else ddof), 0)
   table = _narrow(centred @ centred.T / cast(count, centred.dtype), rows)
@@ -206,7 +206,7 @@ def _quantile(a, q, axis, keepdims, skips_nan, method) {
   found = where((share == 1) & isinf(low), high, low * (1 - share) + high * share)
   found = where((low == high) | (share == 0) & isinf(high), low, found)
   if not skips_nan { found = where(known < rising.shape[-1], nan, found) }
-  return _narrow(expand_dims(found, [q.ndim + k for k in axes]) if keepdims else found, a)
+  return _narrow(expand_dims(found, [q.ndim + k for k in axes]) if _shaping(keepdims, "keepdims") else found, a)
 }
 
 def _known_extreme(extreme, a, fill, axis, keepdims) {

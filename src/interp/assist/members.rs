@@ -140,8 +140,7 @@ impl Interp {
 
     /// The attributes and methods that are worth offering for a value, each with its kind.
     pub(super) fn members(&self, receiver: &Value) -> Vec<(String, &'static str)> {
-        let is_array =
-            matches!(receiver, Value::Tensor(_) | Value::Bool(_) | Value::Int(_) | Value::Float(_));
+        let is_array = receiver.is_numeric();
         let attributes: Vec<String> = match receiver {
             Value::Dict(_) => text_keys(receiver).into_iter().filter(|key| is_name(key)).collect(),
             Value::DType(_) => DTYPE_ATTRIBUTES.map(String::from).into(),

@@ -41,10 +41,6 @@ fn same_tensor(a: &Tensor, b: &Tensor) -> bool {
     }
 }
 
-fn is_numeric(value: &Value) -> bool {
-    matches!(value, Value::Bool(_) | Value::Int(_) | Value::Float(_) | Value::Tensor(_))
-}
-
 fn order_numbers(a: Number, b: Number) -> Option<Ordering> {
     match (exact_integer(a), exact_integer(b)) {
         (Some(a), Some(b)) => Some(a.cmp(&b)),
@@ -74,9 +70,13 @@ impl Interp {
             }
             (Value::Dict(a), Value::Dict(b)) => self.equal_dicts(a, b, depth)?,
             (Value::Range(a), Value::Range(b)) => a.same_items(b),
-            (Value::Tensor(_), Value::List(_) | Value::Tuple(_))
-            | (Value::List(_) | Value::Tuple(_), Value::Tensor(_)) => self.equal_elements(a, b)?,
-            _ if is_numeric(a) && is_numeric(b) => self.equal_elements(a, b)?,
+            (array, Value::List(_) | Value::Tuple(_))
+            | (Value::List(_) | Value::Tuple(_), array)
+                if array.is_array_like() =>
+            {
+                self.equal_elements(a, b)?
+            }
+            _ if a.is_numeric() && b.is_numeric() => self.equal_elements(a, b)?,
             _ => identical(a, b),
         })
     }
@@ -158,7 +158,10 @@ impl Interp {
             Value::List(items) | Value::Tuple(items) => {
                 Ok(self.find_item(items, item, 0..usize::MAX)?.is_some())
             }
-            Value::Tensor(_) if is_numeric(item) || item.sequence().is_some() => {
+            _ if !container.is_array_like() => {
+                Err(error!("`in` cannot look inside {}", container.kind()))
+            }
+            _ if item.is_numeric() || item.sequence().is_some() => {
                 let same = self.compare(Comparison::Equal, container, item)?;
                 let same = self.force(&same, "`in`")?;
                 match same.array() {
@@ -166,13 +169,13 @@ impl Interp {
                     None => self.truth(&same, "`in`"),
                 }
             }
-            Value::Tensor(_) => Ok(false),
-            _ => Err(error!("`in` cannot look inside {}", container.kind())),
+            _ => Ok(false),
         }
     }
 
     /// The first position among `within` that holds `item`. One expression is found among others
-    /// by its node, so that `w in variables(f)` asks nothing of their values.
+    /// by its node, so that `w in variables(f)` asks nothing of their values. Lengths are
+    /// compared as numbers.
     pub(super) fn find_item(
         &mut self,
         items: &Items,
@@ -184,7 +187,7 @@ impl Interp {
         {
             self.engine.interrupt.check()?;
             let found = match (item.expr().map(Expr::id), other.expr().map(Expr::id)) {
-                (Some(a), Some(b)) => a == b,
+                (Some(a), Some(b)) if item.is_array_like() || other.is_array_like() => a == b,
                 _ => self.equal_at(item, other, 1)?,
             };
             if found {

@@ -25,15 +25,10 @@ fn like(model: &Value, values: Vec<Value>) -> Value {
 
 /// An integer scalar repeats a list, as NumPy's do. A length that is not yet known counts too, so
 /// that `[0] * n` never becomes a product instead.
-fn is_count(value: &Value) -> bool {
-    match value {
-        Value::Tensor(tensor) => {
-            (tensor.weak || tensor.array().is_some())
-                && tensor.rank() == 0
-                && tensor.dtype().is_integer()
-        }
-        _ => matches!(value, Value::Int(_) | Value::Bool(_)),
-    }
+/// Whether a list times this is repeated, rather than multiplied as an array.
+pub fn is_count(value: &Value) -> bool {
+    value.python_number().is_some_and(|dtype| !dtype.is_float())
+        || value.array().is_some_and(|array| array.rank() == 0 && array.dtype().is_integer())
 }
 
 fn text_part(text: &str, bounds: [Option<i64>; 3]) -> Result<Value> {

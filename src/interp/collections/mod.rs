@@ -15,6 +15,7 @@ mod strings;
 
 pub use compare::identical;
 pub use dict::Dict;
+pub use items::is_count;
 pub use iterate::Iter;
 pub use methods::{has_method, is_changing, method_names};
 pub use progress::{Bars, Form, Progress};
