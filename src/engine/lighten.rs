@@ -8,7 +8,7 @@ use smallvec::smallvec;
 
 use crate::array::{DType, Number};
 use crate::diagnostic::Result;
-use crate::graph::{Binary, Expr, Graph, Item, Op, Operands, Prim, Reduce, Step, Unary, Write};
+use crate::graph::{Along, Binary, Expr, Graph, Item, Op, Operands, Prim, Step, Unary, Write};
 use crate::transform::Builder;
 
 /// The most writes and factors that are looked through.
@@ -62,12 +62,12 @@ fn gathered(b: &Builder, write: &Expr) -> Result<[Expr; 2]> {
         &b.add(&picks, &lengths[0])?,
         &picks,
     )?;
-    let order = b.prim(Prim::Sort { indices: true, axis: 0 }, &[&rows])?;
+    let order = b.prim(Prim::Along { op: Along::Argsort, axis: 0 }, &[&rows])?;
     let sorted = at(&rows, &order)?;
     let before = at(&sorted, &b.sub(&b.prim(Prim::Iota, &[&count])?, &b.int(1))?)?;
     let is_new = b.cast(&b.binary(Binary::NotEqual, &sorted, &before)?, DType::I64)?;
     let group =
-        b.sub(&b.prim(Prim::Accumulate { op: Reduce::Sum, axis: 0 }, &[&is_new])?, &b.int(1))?;
+        b.sub(&b.prim(Prim::Along { op: Along::Cumsum, axis: 0 }, &[&is_new])?, &b.int(1))?;
     let chosen = put(&order, &order, &group, None)?;
     let homes = put(&order, &at(&chosen, &group)?, &order, None)?;
     Ok([put(&terms, &terms, &homes, Some(Binary::Add))?, picks])

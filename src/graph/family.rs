@@ -1,4 +1,4 @@
-//! The families of elementwise and reducing operations: one table row each.
+//! The families of operations on elements, on lines and over axes: one table row each.
 //!
 //! The operands of an operation all have one dtype; promotion has happened before.
 
@@ -137,6 +137,36 @@ family! {
         Prod "prod" Numbers,
         Max "max" All,
         Min "min" All,
+    }
+}
+
+family! {
+    /// Each works on every line along one axis, apart from the other lines.
+    Along {
+        /// The first of ties, and NaN wins.
+        Argmax "argmax" All,
+        Argmin "argmin" All,
+        Cumsum "cumsum" Numbers,
+        Cumprod "cumprod" Numbers,
+        /// Stable, with NaN last.
+        Sort "sort" All,
+        Argsort "argsort" All,
+    }
+}
+
+impl Along {
+    /// The dtype of its result on an operand of `dtype`.
+    pub fn gives(self, dtype: DType) -> DType {
+        if matches!(self, Self::Argmax | Self::Argmin | Self::Argsort) { DType::I64 } else { dtype }
+    }
+
+    /// Whether a line, which must not be empty, gives one element. Otherwise it keeps its length.
+    pub fn drops_axis(self) -> bool {
+        matches!(self, Self::Argmax | Self::Argmin)
+    }
+
+    pub fn is_arithmetic(self) -> bool {
+        matches!(self, Self::Cumsum | Self::Cumprod)
     }
 }
 

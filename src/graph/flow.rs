@@ -197,11 +197,10 @@ pub fn captures<'a>(
 pub fn must_stay(expr: &Expr) -> bool {
     let is_unsettled = || expr.operands()[0].ty().shape().is_none() || expr.ty().shape().is_none();
     match expr.op() {
-        Op::Prim(
-            Prim::Reduce { op: Reduce::Max | Reduce::Min, .. }
-            | Prim::Locate { .. }
-            | Prim::Windows { .. },
-        ) => is_unsettled(),
+        Op::Prim(Prim::Reduce { op: Reduce::Max | Reduce::Min, .. } | Prim::Windows { .. }) => {
+            is_unsettled()
+        }
+        Op::Prim(Prim::Along { op, .. }) => op.drops_axis() && is_unsettled(),
         Op::Prim(Prim::Reshape | Prim::Iota | Prim::Broadcast) => {
             expr.operands().iter().any(|size| {
                 size.dtype() == DType::I64

@@ -67,9 +67,8 @@ pub fn heritage(expr: &Expr, axis: usize) -> Option<Heritage<'_>> {
         | Prim::Require(_)
         | Prim::DebugPrint(_)
         | Prim::StopGradient
-        | Prim::Accumulate { .. }
-        | Prim::Sort { .. }
         | Prim::Write(_) => first(axis),
+        Prim::Along { op, .. } if !op.drops_axis() => first(axis),
         Prim::Peak(axes) | Prim::Reduce { axes, keep: true, .. } => {
             first(axis).filter(|_| !axes.contains(&(axis as u8)))
         }

@@ -22,7 +22,7 @@ mod walk;
 
 pub use build::Graph;
 pub use demand::{ALWAYS, Demand};
-pub use family::{Binary, Domain, Forbidden, Reduce, Unary};
+pub use family::{Along, Binary, Domain, Forbidden, Reduce, Unary};
 pub use flow::{Flow, Loop, Part, captures, must_stay};
 pub use given::{Binding, Givens, Key, Pair, disagreement, mention, misfit};
 pub use heritage::{Heritage, heritage};

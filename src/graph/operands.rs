@@ -4,7 +4,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Binary, Fact, Item, Linalg, Prim, Reduce, Write, infer, item_operands, listed};
+use super::{Binary, Fact, Item, Linalg, Prim, Write, infer, item_operands, listed};
 use crate::array::DType;
 use crate::diagnostic::{Result, bail};
 
@@ -47,15 +47,8 @@ fn suits(prim: &Prim, first: &Fact, rest: &[Fact]) -> bool {
         }
         Prim::Windows { axis } => sizes(3) && has(axis),
         Prim::FoldKey => is_size(first) && sizes(1),
-        Prim::Locate { axis, .. } | Prim::Sort { axis, .. } | Prim::Length { axis } => {
-            alike(0) && has(axis)
-        }
-        Prim::Accumulate { op, axis } => {
-            alike(0)
-                && has(axis)
-                && matches!(op, Reduce::Sum | Reduce::Prod)
-                && dtype != DType::Bool
-        }
+        Prim::Along { op, axis } => alike(0) && has(axis) && op.domain().contains(dtype),
+        Prim::Length { axis } => alike(0) && has(axis),
         Prim::Transpose(axes) => {
             alike(0) && axes.len() == rank && (0..rank as u8).all(|axis| axes.contains(&axis))
         }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::{Binary, Forbidden, Linalg, Reduce, Unary};
+use super::{Along, Binary, Forbidden, Linalg, Reduce, Unary};
 use crate::array::DType;
 
 pub type Axes = SmallVec<[u8; 8]>;
@@ -37,19 +37,8 @@ pub enum Prim {
     },
     /// A key and a loop's step give that step's key.
     FoldKey,
-    /// `argmax` or `argmin`: the first of ties, and NaN wins.
-    Locate {
-        largest: bool,
-        axis: u8,
-    },
-    /// `cumsum` or `cumprod`.
-    Accumulate {
-        op: Reduce,
-        axis: u8,
-    },
-    /// `sort`, or `argsort` with `indices`: stable, NaN last.
-    Sort {
-        indices: bool,
+    Along {
+        op: Along,
         axis: u8,
     },
     /// Two operands of rank 1 or more.
@@ -215,12 +204,7 @@ impl Prim {
             Self::FoldKey => "fold_key",
             Self::Cast(_) => "cast",
             Self::Reduce { op, .. } => op.name(),
-            Self::Locate { largest: true, .. } => "argmax",
-            Self::Locate { largest: false, .. } => "argmin",
-            Self::Accumulate { op: Reduce::Prod, .. } => "cumprod",
-            Self::Accumulate { .. } => "cumsum",
-            Self::Sort { indices: true, .. } => "argsort",
-            Self::Sort { indices: false, .. } => "sort",
+            Self::Along { op, .. } => op.name(),
             Self::MatMul => "matmul",
             Self::Transpose(_) => "transpose",
             Self::Reshape => "reshape",
@@ -253,10 +237,10 @@ impl Prim {
     /// Whether it does arithmetic, which engines do in `f32` for the half types.
     pub fn is_arithmetic(&self) -> bool {
         use Prim::*;
-        matches!(
-            self,
-            Unary(_) | Binary(_) | Reduce { .. } | Accumulate { .. } | MatMul | Peak(_) | SumTo
-        )
+        match self {
+            Along { op, .. } => op.is_arithmetic(),
+            _ => matches!(self, Unary(_) | Binary(_) | Reduce { .. } | MatMul | Peak(_) | SumTo),
+        }
     }
 
     /// Whether the operand at `position` is a size.

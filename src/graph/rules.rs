@@ -41,11 +41,9 @@ pub fn infer(prim: &Prim, operands: &[Fact]) -> Result<Type> {
     let rest = &operands[1..];
     let sizes = |sizes: &[Fact]| sizes.iter().map(Fact::size).collect::<Result<Dims>>();
     let (dtype, dims) = match prim {
-        Prim::Unary(_)
-        | Prim::Accumulate { .. }
-        | Prim::Require(_)
-        | Prim::DebugPrint(_)
-        | Prim::StopGradient => return Ok(first.clone()),
+        Prim::Unary(_) | Prim::Require(_) | Prim::DebugPrint(_) | Prim::StopGradient => {
+            return Ok(first.clone());
+        }
         Prim::Binary(op) => (op.gives(first.dtype), broadcast(&first.dims, &rest[0].ty.dims)?),
         Prim::Scale => (first.dtype, broadcast(&first.dims, &rest[0].ty.dims)?),
         Prim::Peak(axes) => (first.dtype, reduce(prim, first, axes, true, true)?),
@@ -68,10 +66,10 @@ pub fn infer(prim: &Prim, operands: &[Fact]) -> Result<Type> {
                 matches!(op, Reduce::Sum | Reduce::Prod) || first.dtype == DType::Bool;
             (first.dtype, reduce(prim, first, axes, *keep, has_identity)?)
         }
-        Prim::Locate { axis, .. } => (DType::I64, reduce(prim, first, &[*axis], false, false)?),
-        Prim::Sort { indices, .. } => {
-            (if *indices { DType::I64 } else { first.dtype }, first.dims.clone())
+        Prim::Along { op, axis } if op.drops_axis() => {
+            (op.gives(first.dtype), reduce(prim, first, &[*axis], false, false)?)
         }
+        Prim::Along { op, .. } => (op.gives(first.dtype), first.dims.clone()),
         Prim::MatMul => (first.dtype, matmul(&first.dims, &rest[0].ty.dims)?),
         Prim::Transpose(axes) => {
             (first.dtype, axes.iter().map(|&axis| first.dims[axis as usize].clone()).collect())

@@ -90,9 +90,7 @@ fn prim_arguments(prim: &Prim, operands: &[String]) -> String {
             };
             format!("{first}, axis={axes}{}", if *keep { ", keepdims=True" } else { "" })
         }
-        Prim::Locate { axis, .. }
-        | Prim::Accumulate { axis, .. }
-        | Prim::Sort { axis, .. }
+        Prim::Along { axis, .. }
         | Prim::Windows { axis }
         | Prim::Length { axis }
         | Prim::CheckLength { axis } => format!("{}, axis={axis}", listed(operands)),

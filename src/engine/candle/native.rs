@@ -7,7 +7,7 @@ use super::value::{Value, candle_dtype, check_room};
 use super::{Candle, Operation};
 use crate::array::{DType, reserved};
 use crate::diagnostic::Result;
-use crate::graph::{Binary, Item, Prim, Reduce, Unary, item_operands, position};
+use crate::graph::{Along, Binary, Item, Prim, Reduce, Unary, item_operands, position};
 
 type Computed = candle_core::Result<Tensor>;
 
@@ -34,8 +34,8 @@ pub fn run(engine: &Candle, operation: Operation, operands: &[&Value]) -> Result
         Prim::Reduce { op, axes, .. } => {
             extreme(&rows(operand(0)?, axes)?, *op == Reduce::Max)?.reshape(shape)?
         }
-        Prim::Locate { largest, axis } => {
-            locate(&rows(operand(0)?, &[*axis])?, *largest)?.reshape(shape)?
+        Prim::Along { op: op @ (Along::Argmax | Along::Argmin), axis } => {
+            locate(&rows(operand(0)?, &[*axis])?, *op == Along::Argmax)?.reshape(shape)?
         }
         Prim::MatMul => matmul(engine, operand(0)?, operand(1)?, shape)?,
         Prim::Transpose(axes) => {
@@ -58,7 +58,7 @@ fn scratch_bytes(prim: &Prim, from: DType) -> usize {
     match prim {
         Prim::Binary(Binary::Maximum | Binary::Minimum) => 3,
         Prim::Cast(to) if from.is_float() && to.is_integer() => 8,
-        Prim::Unary(Unary::Sign) | Prim::Reduce { .. } | Prim::Locate { .. } => 17,
+        Prim::Unary(Unary::Sign) | Prim::Reduce { .. } | Prim::Along { .. } => 17,
         // Candle grows the vector by doubling.
         Prim::Iota => 8,
         _ => 0,

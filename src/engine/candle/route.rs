@@ -3,7 +3,7 @@
 use super::Operation;
 use super::native::unary_method;
 use crate::array::DType;
-use crate::graph::{Binary, Item, Prim, Reduce, Unary, item_operands};
+use crate::graph::{Along, Binary, Item, Prim, Reduce, Unary, item_operands};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
@@ -66,7 +66,9 @@ fn is_trusted(operation: Operation, operands: &[Operand]) -> bool {
         Prim::Reduce { op: Reduce::Sum, .. } | Prim::MatMul => is_float,
         Prim::Reduce { op, .. } => *op != Reduce::Prod,
         // Candle's positions are `u32`s.
-        Prim::Locate { axis, .. } => u32::try_from(first.shape[*axis as usize]).is_ok(),
+        Prim::Along { op: Along::Argmax | Along::Argmin, axis } => {
+            u32::try_from(first.shape[*axis as usize]).is_ok()
+        }
         // A gather from the host is done there, so that it costs only what it picks.
         Prim::Index(items) => !first.on_host && narrows_and_selects(items, &operands[1..]),
         Prim::Where | Prim::Iota | Prim::Concatenate { .. } => true,

@@ -8,7 +8,7 @@ use super::sharing::Shared;
 use crate::array::{DType, Element, View, with_bits, with_element};
 use crate::diagnostic::Result;
 use crate::engine::host::{self, random, select::prefetch};
-use crate::graph::{Item, Prim, Reduce};
+use crate::graph::{Along, Item, Prim, Reduce};
 
 /// A line is searched in pieces of this many elements, if it has at least `LEAST_LINE`.
 const PIECE: usize = 512;
@@ -46,13 +46,13 @@ impl Machine {
                         random::fill(distribution, dtype, key, site, part, result.at(0))
                     });
                 }
-                Prim::Locate { largest, axis }
+                Prim::Along { op: op @ (Along::Argmax | Along::Argmin), axis }
                     if is_plain
                         && axis as usize + 1 == first.shape().len()
                         && first.layout().row().0 >= LEAST_LINE
                         && !first.dtype.is_half() =>
                 {
-                    with_element!(first.dtype, T => self.locate::<T>(first, largest, result))
+                    with_element!(first.dtype, T => self.locate::<T>(first, op == Along::Argmax, result))
                 }
                 Prim::Index(ref items)
                     if is_plain
@@ -60,8 +60,8 @@ impl Machine {
                         && operands[1].dtype == DType::I64
                         && with_bits!(first.dtype, T => self.take::<T>(first, operands[1], size, result)) =>
                     {}
-                Prim::Sort { indices, axis } if size > 0 => {
-                    self.sort(first, axis as usize, indices, result)?
+                Prim::Along { op: op @ (Along::Sort | Along::Argsort), axis } if size > 0 => {
+                    self.sort(first, axis as usize, op == Along::Argsort, result)?
                 }
                 Prim::Concatenate { axis } if is_plain => {
                     self.concatenate(operands, shape[..axis as usize].iter().product(), result)

@@ -37,15 +37,7 @@ pub unsafe fn compute(
     // SAFETY: each callee asks what this function does, for its own primitive.
     unsafe {
         match prim {
-            Prim::Locate { largest, axis } => {
-                order::locate(first, *axis as usize, *largest, out.cast(), interrupt)?
-            }
-            Prim::Accumulate { op, axis } => {
-                order::accumulate(first, *axis as usize, *op, out, interrupt)?
-            }
-            Prim::Sort { indices, axis } => {
-                order::sort(first, *axis as usize, *indices, out, interrupt)?
-            }
+            Prim::Along { op, axis } => order::along(*op, first, *axis as usize, out, interrupt)?,
             Prim::Nonzero => order::nonzero(first, shape[0], out.cast(), interrupt)?,
             Prim::Linalg(op) => linalg::compute(*op, operands, shape, out, interrupt)?,
             Prim::FoldKey => (0..first.layout().size()).for_each(|lane| {

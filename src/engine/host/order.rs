@@ -5,7 +5,7 @@
 use super::aside::aside;
 use crate::array::{DType, Element, Layout, Number, View, reserved, with_element};
 use crate::diagnostic::{Interrupt, Result};
-use crate::graph::Reduce;
+use crate::graph::{Along, Reduce};
 
 /// From this length on, a sort is waited for on another thread.
 const LONG_SORT: usize = 1 << 20;
@@ -62,7 +62,27 @@ fn is_nan<T: PartialOrd>(x: &T) -> bool {
     x.partial_cmp(x).is_none()
 }
 
-pub unsafe fn locate(
+pub unsafe fn along(
+    op: Along,
+    view: View,
+    axis: usize,
+    out: *mut u8,
+    interrupt: &Interrupt,
+) -> Result<()> {
+    // SAFETY: `out` has room for the result of `op`, which is what each kernel writes.
+    unsafe {
+        match op {
+            Along::Argmax => locate(view, axis, true, out.cast(), interrupt),
+            Along::Argmin => locate(view, axis, false, out.cast(), interrupt),
+            Along::Cumsum => accumulate(view, axis, Reduce::Sum, out, interrupt),
+            Along::Cumprod => accumulate(view, axis, Reduce::Prod, out, interrupt),
+            Along::Sort => sort(view, axis, false, out, interrupt),
+            Along::Argsort => sort(view, axis, true, out, interrupt),
+        }
+    }
+}
+
+unsafe fn locate(
     view: View,
     axis: usize,
     largest: bool,
@@ -83,7 +103,7 @@ pub unsafe fn locate(
     }))
 }
 
-pub unsafe fn accumulate(
+unsafe fn accumulate(
     view: View,
     axis: usize,
     op: Reduce,
@@ -107,7 +127,7 @@ pub unsafe fn accumulate(
     }))
 }
 
-pub unsafe fn sort(
+unsafe fn sort(
     view: View,
     axis: usize,
     indices: bool,

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 
 use super::{Interrupt, Isa, compute};
 use crate::array::{Array, DType, Number, Pool};
-use crate::graph::{Item, Prim, Reduce};
+use crate::graph::{Along, Item, Prim};
 
 const LONG: usize = 1 << 18;
 
@@ -25,9 +25,9 @@ fn each_long_kernel_is_stopped() {
     let [floats, picks, mask] = [DType::F64, DType::I64, DType::Bool].map(|it| repeated(it, LONG));
     let count = Array::int(LONG as i64);
     let cases: [(Prim, &[&Array], &[usize]); 7] = [
-        (Prim::Locate { largest: true, axis: 0 }, &[&floats], &[]),
-        (Prim::Accumulate { op: Reduce::Sum, axis: 0 }, &[&floats], &[LONG]),
-        (Prim::Sort { indices: true, axis: 0 }, &[&floats], &[LONG]),
+        (Prim::Along { op: Along::Argmax, axis: 0 }, &[&floats], &[]),
+        (Prim::Along { op: Along::Cumsum, axis: 0 }, &[&floats], &[LONG]),
+        (Prim::Along { op: Along::Argsort, axis: 0 }, &[&floats], &[LONG]),
         (Prim::Nonzero, &[&mask, &count], &[LONG]),
         (Prim::Iota, &[&count], &[LONG]),
         (Prim::Index([Item::At].into()), &[&floats, &picks], &[LONG]),

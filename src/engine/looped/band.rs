@@ -87,10 +87,7 @@ fn operands(nodes: &[Node], node: &Node) -> Option<SmallVec<[(u32, bool); 4]>> {
         Prim::MatMul if shape(0).len() >= 2 => cut(&|position| spans(position, rank)),
         Prim::Reduce { axes, .. } if !axes.contains(&0) => cut(&first),
         Prim::Transpose(axes) if axes[0] == 0 => cut(&first),
-        Prim::Locate { axis: 1.., .. }
-        | Prim::Accumulate { axis: 1.., .. }
-        | Prim::Sort { axis: 1.., .. }
-        | Prim::Windows { axis: 1.. } => cut(&first),
+        Prim::Along { axis: 1.., .. } | Prim::Windows { axis: 1.. } => cut(&first),
         Prim::Concatenate { axis: 1.. } => cut(&|_| true),
         Prim::Index(_) if keeps_rows(prim) && are_scalars(1) => cut(&first),
         Prim::Write(write) if are_scalars(2) => {
@@ -123,9 +120,7 @@ fn unshared(prim: &Prim) -> Option<Prim> {
         | Prim::Linalg(_)
         | Prim::Windows { .. }
         | Prim::FoldKey
-        | Prim::Locate { .. }
-        | Prim::Accumulate { .. }
-        | Prim::Sort { .. }
+        | Prim::Along { .. }
         | Prim::MatMul
         | Prim::Transpose(_)
         | Prim::Reshape

@@ -110,11 +110,9 @@ fn shifted(prim: &Prim) -> Prim {
         Prim::Transpose(axes) => {
             *axes = [0].into_iter().chain(axes.iter().map(|axis| axis + 1)).collect()
         }
-        Prim::Locate { axis, .. }
-        | Prim::Accumulate { axis, .. }
-        | Prim::Sort { axis, .. }
-        | Prim::Windows { axis }
-        | Prim::Concatenate { axis } => *axis += 1,
+        Prim::Along { axis, .. } | Prim::Windows { axis } | Prim::Concatenate { axis } => {
+            *axis += 1
+        }
         Prim::Index(items) => *items = after(Item::WHOLE, items),
         Prim::Write(write) => {
             let path =

@@ -85,7 +85,7 @@ impl Writer<'_> {
                 let keep = keep.then(|| "keepdims=True".into());
                 self.call(name, [Some(array()), axis, dtype, keep].into_iter().flatten())
             }
-            Prim::Locate { axis, .. } | Prim::Accumulate { axis, .. } | Prim::Sort { axis, .. } => {
+            Prim::Along { axis, .. } => {
                 self.call(name, [array(), format!("axis={axis}")].into_iter().chain(dtype))
             }
             Prim::Index(_)

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use crate::array::Array;
 use crate::diagnostic::Result;
 use crate::engine::Engine;
-use crate::graph::{Binary, Prim, Reduce, Write};
+use crate::graph::{Along, Binary, Prim, Reduce, Write};
 
 /// Where an element stopped being finite. The least is the one to blame: a NaN comes before an
 /// infinity, and then the earlier operation.
@@ -136,8 +136,8 @@ pub fn inherited(
             };
             least(&along(operands[0], 1)?, &along(operands[1], 2)?)?
         }
-        Prim::Accumulate { axis, .. } | Prim::Sort { axis, .. } => {
-            along_lanes(operands[0], result, *axis as usize, matches!(prim, Prim::Sort { .. }))?
+        Prim::Along { op, axis } if !op.drops_axis() => {
+            along_lanes(operands[0], result, *axis as usize, *op == Along::Sort)?
         }
         Prim::Linalg(_) => {
             Array::int(operands.iter().map(|it| it.first_birth()).min().unwrap_or(Birth::NONE).0)

@@ -18,7 +18,7 @@ pub use files::with_context;
 use super::Interp;
 use super::value::Value;
 use crate::diagnostic::Result;
-use crate::graph::{Binary, Unary};
+use crate::graph::{Along, Binary, Unary};
 
 pub type Native = fn(&mut Interp, &[Value]) -> Result<Value>;
 
@@ -26,6 +26,7 @@ pub type Native = fn(&mut Interp, &[Value]) -> Result<Value>;
 pub enum Builtin {
     Unary(Unary),
     Binary(Binary),
+    Along(Along),
     Other(Native),
 }
 
@@ -50,12 +51,14 @@ impl Builtin {
             .map(Self::Unary)
             .or_else(|| Binary::parse(name).map(Self::Binary))
             .or_else(other)
+            .or_else(|| Along::parse(name).map(Self::Along))
     }
 
     pub fn call(self, interp: &mut Interp, arguments: &[Value]) -> Result<Value> {
         match self {
             Self::Unary(op) => interp.unary(op, &arguments[0]),
             Self::Binary(op) => interp.binary(op, &arguments[0], &arguments[1]),
+            Self::Along(op) => reduce::along(interp, op, arguments),
             Self::Other(native) => native(interp, arguments),
         }
     }

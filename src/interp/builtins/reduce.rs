@@ -3,7 +3,7 @@
 use super::Native;
 use crate::array::DType;
 use crate::diagnostic::{Result, bail, error};
-use crate::graph::{Binary, Item, Prim, Reduce};
+use crate::graph::{Along, Binary, Item, Prim, Reduce};
 use crate::interp::Interp;
 use crate::interp::call::Arguments;
 use crate::interp::tensor::Tensor;
@@ -17,14 +17,13 @@ pub fn find(name: &str) -> Option<Native> {
         "min" => |interp, arguments| extreme(interp, Reduce::Min, arguments),
         "any" => |interp, arguments| logical(interp, "any", Reduce::Max, arguments),
         "all" => |interp, arguments| logical(interp, "all", Reduce::Min, arguments),
-        "argmax" => |interp, arguments| locate(interp, true, arguments),
-        "argmin" => |interp, arguments| locate(interp, false, arguments),
+        "argmax" => |interp, arguments| locate(interp, Along::Argmax, arguments),
+        "argmin" => |interp, arguments| locate(interp, Along::Argmin, arguments),
         "_peak" => peak,
         "_size_along" => size_along,
-        "cumsum" => |interp, arguments| accumulate(interp, Reduce::Sum, arguments),
-        "cumprod" => |interp, arguments| accumulate(interp, Reduce::Prod, arguments),
-        "sort" => |interp, arguments| sort(interp, false, arguments),
-        "argsort" => |interp, arguments| sort(interp, true, arguments),
+        "cumsum" => |interp, arguments| accumulate(interp, Along::Cumsum, arguments),
+        "cumprod" => |interp, arguments| accumulate(interp, Along::Cumprod, arguments),
+        "sort" => sort,
         _ => return None,
     })
 }
@@ -182,18 +181,23 @@ fn logical(interp: &mut Interp, name: &str, op: Reduce, arguments: &[Value]) -> 
     Ok(reduce(interp, op, truth, &arguments[1], &arguments[2])?.into())
 }
 
-/// The array and an axis of it; with no axis, or for a scalar, its elements in a vector.
-fn along(interp: &mut Interp, array: Tensor, axis: &Value) -> Result<(Tensor, u8)> {
+/// With no axis, or for a scalar, the elements are taken as one vector.
+fn on_lines(interp: &mut Interp, op: Along, array: Tensor, axis: &Value) -> Result<(Tensor, u8)> {
     let array = if axis.is_none() || array.rank() == 0 { interp.flattened(array)? } else { array };
     let axis = if axis.is_none() { 0 } else { interp.axis(axis, array.rank())? };
-    Ok((array, axis))
+    Ok((interp.apply(Prim::Along { op, axis }, &[array])?, axis))
 }
 
-fn locate(interp: &mut Interp, largest: bool, arguments: &[Value]) -> Result<Value> {
+/// A function of an array and an axis.
+pub fn along(interp: &mut Interp, op: Along, arguments: &[Value]) -> Result<Value> {
+    let array = interp.strong(&arguments[0])?;
+    Ok(on_lines(interp, op, array, &arguments[1])?.0.into())
+}
+
+fn locate(interp: &mut Interp, op: Along, arguments: &[Value]) -> Result<Value> {
     let array = interp.strong(&arguments[0])?;
     let rank = array.rank();
-    let (array, axis) = along(interp, array, &arguments[1])?;
-    let found = interp.apply(Prim::Locate { largest, axis }, &[array])?;
+    let (found, axis) = on_lines(interp, op, array, &arguments[1])?;
     if !interp.truth(&arguments[2], "`keepdims`")? {
         return Ok(found.into());
     }
@@ -202,18 +206,16 @@ fn locate(interp: &mut Interp, largest: bool, arguments: &[Value]) -> Result<Val
     Ok(interp.apply(Prim::Index(items.collect()), &[found])?.into())
 }
 
-fn accumulate(interp: &mut Interp, op: Reduce, arguments: &[Value]) -> Result<Value> {
+fn accumulate(interp: &mut Interp, op: Along, arguments: &[Value]) -> Result<Value> {
     let (array, dtype) = summable(interp, &arguments[0], &arguments[2])?;
-    let (array, axis) = along(interp, array, &arguments[1])?;
-    let totals = interp.apply(Prim::Accumulate { op, axis }, &[array])?;
+    let (totals, _) = on_lines(interp, op, array, &arguments[1])?;
     Ok(interp.cast(&totals, dtype)?.into())
 }
 
-fn sort(interp: &mut Interp, indices: bool, arguments: &[Value]) -> Result<Value> {
+fn sort(interp: &mut Interp, arguments: &[Value]) -> Result<Value> {
     let array = interp.strong(&arguments[0])?;
-    if array.rank() == 0 && !indices && !arguments[1].is_none() {
+    if array.rank() == 0 && !arguments[1].is_none() {
         return Err(error!("a scalar has no axis to sort along"));
     }
-    let (array, axis) = along(interp, array, &arguments[1])?;
-    Ok(interp.apply(Prim::Sort { indices, axis }, &[array])?.into())
+    Ok(on_lines(interp, Along::Sort, array, &arguments[1])?.0.into())
 }

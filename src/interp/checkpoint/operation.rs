@@ -9,7 +9,9 @@ use super::{MAX_INLINE_DEPTH, invalid};
 use crate::array::DType;
 use crate::diagnostic::{Diagnostic, Result, bail, error};
 use crate::files::excerpt;
-use crate::graph::{self, Binary, Dim, Linalg, Prim, Reduce, Step, Type, Unary, Write, check_size};
+use crate::graph::{
+    self, Along, Binary, Dim, Linalg, Prim, Reduce, Step, Type, Unary, Write, check_size,
+};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -32,16 +34,8 @@ pub enum Operation {
     Windows {
         axis: u8,
     },
-    Locate {
-        largest: bool,
-        axis: u8,
-    },
-    Accumulate {
+    Along {
         op: String,
-        axis: u8,
-    },
-    Sort {
-        indices: bool,
         axis: u8,
     },
     Matmul,
@@ -124,9 +118,7 @@ impl Operation {
             Prim::SumTo => Self::SumTo,
             Prim::Linalg(op) => Self::Linalg(op.name().into()),
             Prim::Windows { axis } => Self::Windows { axis },
-            Prim::Locate { largest, axis } => Self::Locate { largest, axis },
-            Prim::Accumulate { op, axis } => Self::Accumulate { op: op.name().into(), axis },
-            Prim::Sort { indices, axis } => Self::Sort { indices, axis },
+            Prim::Along { op, axis } => Self::Along { op: op.name().into(), axis },
             Prim::MatMul => Self::Matmul,
             Prim::Transpose(ref axes) => Self::Transpose { axes: axes.to_vec() },
             Prim::Reshape => Self::Reshape,
@@ -167,11 +159,7 @@ impl Operation {
             Self::SumTo => Prim::SumTo,
             Self::Linalg(ref op) => Prim::Linalg(known(op, Linalg::parse)?),
             Self::Windows { axis } => Prim::Windows { axis },
-            Self::Locate { largest, axis } => Prim::Locate { largest, axis },
-            Self::Accumulate { ref op, axis } => {
-                Prim::Accumulate { op: known(op, Reduce::parse)?, axis }
-            }
-            Self::Sort { indices, axis } => Prim::Sort { indices, axis },
+            Self::Along { ref op, axis } => Prim::Along { op: known(op, Along::parse)?, axis },
             Self::Matmul => Prim::MatMul,
             Self::Transpose { ref axes } => Prim::Transpose(axes[..].into()),
             Self::Reshape => Prim::Reshape,

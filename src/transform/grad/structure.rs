@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::{Cotangent, linalg, loops, may_be_zero, may_stretch_to_nothing};
 use crate::array::DType;
 use crate::diagnostic::{Result, error};
-use crate::graph::{Binary, Expr, Item, Prim, Reduce, Step, Write};
+use crate::graph::{Along, Binary, Expr, Item, Prim, Reduce, Step, Write};
 use crate::transform::builder::Builder;
 
 /// The share of `y`'s operand at `position`; `None` if it is zero.
@@ -20,22 +20,7 @@ pub fn pull_back(
     let x = &operands[position];
     Ok(Some(match prim {
         Prim::Reduce { op, axes, keep } => reduce(b, *op, axes, *keep, y, g)?,
-        Prim::Accumulate { op: Reduce::Prod, axis } => {
-            let axis = *axis as usize;
-            g.with(loops::suffix_products(b, x, g, axis)?).times(b, &shifted(b, y, axis)?)?
-        }
-        Prim::Accumulate { axis, .. } => g.with(
-            b.flip(&b.prim(prim.clone(), &[&b.flip(&g.expr, *axis as usize)?])?, *axis as usize)?,
-        ),
-        Prim::Sort { axis, .. } => {
-            let order = Prim::Sort { indices: true, axis: *axis };
-            g.with(take_along(
-                b,
-                &g.expr,
-                &b.prim(order.clone(), &[&b.prim(order, &[x])?])?,
-                *axis as usize,
-            )?)
-        }
+        Prim::Along { op, axis } => return along(b, *op, *axis, y, g),
         Prim::MatMul => {
             let other = &operands[1 - position].ty().dims;
             let inner = if position == 0 { other.len().saturating_sub(2) } else { other.len() - 1 };
@@ -94,6 +79,22 @@ pub fn pull_back(
     }))
 }
 
+fn along(b: &Builder, op: Along, axis: u8, y: &Expr, g: &Cotangent) -> Result<Option<Cotangent>> {
+    let (x, at) = (&y.operands()[0], axis as usize);
+    let apply = |op, x: &Expr| b.prim(Prim::Along { op, axis }, &[x]);
+    Ok(Some(match op {
+        Along::Cumsum => g.with(b.flip(&apply(op, &b.flip(&g.expr, at)?)?, at)?),
+        Along::Cumprod => {
+            g.with(loops::suffix_products(b, x, g, at)?).times(b, &shifted(b, y, at)?)?
+        }
+        Along::Sort => {
+            let ranks = apply(Along::Argsort, &apply(Along::Argsort, x)?)?;
+            g.with(take_along(b, &g.expr, &ranks, at)?)
+        }
+        Along::Argmax | Along::Argmin | Along::Argsort => return Ok(None),
+    }))
+}
+
 fn reduce(
     b: &Builder,
     op: Reduce,
@@ -131,7 +132,11 @@ fn reduce(
             let (mut share, mut partial) = (g.with(b.broadcast_like(&spread, x)?), x.clone());
             for &axis in axes {
                 let before = |x: &Expr| {
-                    shifted(b, &b.prim(Prim::Accumulate { op, axis }, &[x])?, axis as usize)
+                    shifted(
+                        b,
+                        &b.prim(Prim::Along { op: Along::Cumprod, axis }, &[x])?,
+                        axis as usize,
+                    )
                 };
                 let after = b.flip(&before(&b.flip(&partial, axis as usize)?)?, axis as usize)?;
                 share = share.times(b, &b.mul(&before(&partial)?, &after)?)?;

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::array::with_element;
-use crate::graph::{Binary, Prim, Reduce, Unary};
+use crate::graph::{Along, Binary, Prim, Reduce, Unary};
 
 fn apply(prim: Prim, operands: &[&Array]) -> Array {
     engine().apply(&prim, operands).unwrap()
@@ -59,9 +59,9 @@ fn nan_wins_wherever_it_stands() {
         let x = floats(dtype, &[4, 3], &[NAN, 1., 2., 1., NAN, NAN, 1., 2., NAN, 5., -INF, 5.]);
         assert_holds(&reduce(Reduce::Max, &[1], &x), &[NAN, NAN, NAN, 5.]);
         assert_holds(&reduce(Reduce::Min, &[1], &x), &[NAN, NAN, NAN, -INF]);
-        assert_holds(&apply(Prim::Locate { largest: true, axis: 1 }, &[&x]), &[0., 1., 2., 0.]);
-        assert_holds(&apply(Prim::Locate { largest: false, axis: 1 }, &[&x]), &[0., 1., 2., 1.]);
-        assert_holds(&apply(Prim::Locate { largest: true, axis: 0 }, &[&x]), &[0., 1., 1.]);
+        assert_holds(&apply(Prim::Along { op: Along::Argmax, axis: 1 }, &[&x]), &[0., 1., 2., 0.]);
+        assert_holds(&apply(Prim::Along { op: Along::Argmin, axis: 1 }, &[&x]), &[0., 1., 2., 1.]);
+        assert_holds(&apply(Prim::Along { op: Along::Argmax, axis: 0 }, &[&x]), &[0., 1., 1.]);
     }
     let (a, b) = (vector(&[NAN, 0., -1.]), vector(&[0., NAN, 0.]));
     assert_holds(&apply(Prim::Binary(Binary::Maximum), &[&a, &b]), &[NAN, NAN, 0.]);
@@ -72,8 +72,8 @@ fn nan_wins_wherever_it_stands() {
 #[test]
 fn sorting_is_stable_and_puts_nan_last() {
     let x = vector(&[NAN, 2., 1., 2.]);
-    assert_holds(&apply(Prim::Sort { indices: false, axis: 0 }, &[&x]), &[1., 2., 2., NAN]);
-    assert_holds(&apply(Prim::Sort { indices: true, axis: 0 }, &[&x]), &[2., 1., 3., 0.]);
+    assert_holds(&apply(Prim::Along { op: Along::Sort, axis: 0 }, &[&x]), &[1., 2., 2., NAN]);
+    assert_holds(&apply(Prim::Along { op: Along::Argsort, axis: 0 }, &[&x]), &[2., 1., 3., 0.]);
 }
 
 #[test]
@@ -102,7 +102,7 @@ fn reductions_take_any_axes() {
 
 #[test]
 fn an_infinity_does_not_spoil_the_sums_before_it() {
-    let sums = apply(Prim::Accumulate { op: Reduce::Sum, axis: 0 }, &[&vector(&[1., 2., INF])]);
+    let sums = apply(Prim::Along { op: Along::Cumsum, axis: 0 }, &[&vector(&[1., 2., INF])]);
     assert_holds(&sums, &[1., 3., INF]);
 }
 

@@ -20,7 +20,7 @@ use crate::diagnostic::Result;
 use crate::engine::fusion::{Region, identity};
 use crate::engine::host::select::windows;
 use crate::engine::meter::Member;
-use crate::graph::{Prim, Write};
+use crate::graph::{Along, Prim, Reduce, Write};
 
 #[derive(Default)]
 struct Builder {
@@ -199,9 +199,18 @@ impl Builder {
                 out
             }
             Prim::MatMul => self.product(first, &operands[1], shape),
-            Prim::Locate { largest, axis } => self.locate(first, *axis as usize, *largest, shape),
-            Prim::Accumulate { op, axis } => self.accumulate(first, *axis as usize, *op, dtype),
-            Prim::Sort { indices, axis } => self.sort(first, *axis as usize, *indices),
+            Prim::Along { op: op @ (Along::Argmax | Along::Argmin), axis } => {
+                self.locate(first, *axis as usize, *op == Along::Argmax, shape)
+            }
+            Prim::Along { op: Along::Cumsum, axis } => {
+                self.accumulate(first, *axis as usize, Reduce::Sum, dtype)
+            }
+            Prim::Along { op: Along::Cumprod, axis } => {
+                self.accumulate(first, *axis as usize, Reduce::Prod, dtype)
+            }
+            Prim::Along { op: op @ (Along::Sort | Along::Argsort), axis } => {
+                self.sort(first, *axis as usize, *op == Along::Argsort)
+            }
             Prim::Nonzero => self.nonzero(first, shape[0]),
             Prim::Concatenate { axis } => self.concatenate(operands, *axis as usize, shape),
             Prim::Iota => self.iota(shape[0]),
@@ -209,20 +218,20 @@ impl Builder {
                 self.draw(*distribution, *site, first, dtype, shape)
             }
             Prim::Extent { count, bounds } => self.extent(*count, *bounds, operands),
-            // A key and a step are on the host, unless a graph from a file computes them.
-            Prim::Linalg(_) | Prim::FoldKey => {
-                let operands: Vec<Place> =
-                    operands.iter().map(|place| self.contiguous(place)).collect();
-                let out = self.buffer(dtype, shape);
-                self.push(prim.name(), Work::OnHost(prim.clone()), &operands, Some(&out));
-                out
-            }
             Prim::Scale
             | Prim::Peak(_)
             | Prim::SumTo
             | Prim::Length { .. }
             | Prim::CheckLength { .. }
             | Prim::StopGradient => unreachable!("no backend meets `{}`", prim.name()),
+            // What has no kernel here, such as linear algebra, is computed on the host.
+            _ => {
+                let operands: Vec<Place> =
+                    operands.iter().map(|place| self.contiguous(place)).collect();
+                let out = self.buffer(dtype, shape);
+                self.push(prim.name(), Work::OnHost(prim.clone()), &operands, Some(&out));
+                out
+            }
         })
     }
 

@@ -9,7 +9,8 @@ use crate::files::export::layer::Layer;
 use crate::files::export::value::Value;
 use crate::files::proto::tensorflow::data_type::{BOOL, INT32, INT64};
 use crate::graph::{
-    Binary, Distribution, Expr, Item, Linalg, Op, Prim, Reduce, Unary, item_operands, spread_bounds,
+    Along, Binary, Distribution, Expr, Item, Linalg, Op, Prim, Reduce, Unary, item_operands,
+    spread_bounds,
 };
 
 fn unary(op: Unary) -> Option<&'static str> {
@@ -116,16 +117,16 @@ impl Writer {
                 &[x, &Value::axes(axes)?],
                 vec![index(), flag("keep_dims", *keep)],
             ),
-            Prim::Locate { largest, axis } => {
-                let name = if *largest { "ArgMax" } else { "ArgMin" };
+            Prim::Along { op: op @ (Along::Argmax | Along::Argmin), axis } => {
+                let name = if *op == Along::Argmax { "ArgMax" } else { "ArgMin" };
                 let axis = Value::number(DType::I32, (*axis).into());
                 self.raw((name, "output"), &[x, &axis], vec![own, data("Tidx", INT32)], INT64)
             }
-            Prim::Accumulate { op, axis } => {
-                let name = if *op == Reduce::Sum { "Cumsum" } else { "Cumprod" };
+            Prim::Along { op: op @ (Along::Cumsum | Along::Cumprod), axis } => {
+                let name = if *op == Along::Cumsum { "Cumsum" } else { "Cumprod" };
                 self.with((name, "out"), &[x, &Value::int((*axis).into())], vec![index()])
             }
-            Prim::Sort { axis, .. } => self.argsort(x, *axis as usize, dtype),
+            Prim::Along { op: Along::Argsort, axis } => self.argsort(x, *axis as usize, dtype),
             Prim::MatMul if expr.ty().rank() == 2 => self.op(("MatMul", "product"), all),
             Prim::MatMul => self.op(("BatchMatMulV2", "output"), all),
             Prim::Linalg(op) => self.linalg(*op, all).ok_or_else(lacking)?,

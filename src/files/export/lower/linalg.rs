@@ -8,7 +8,7 @@ use super::Lower;
 use super::term::Term;
 use crate::array::DType;
 use crate::diagnostic::Result;
-use crate::graph::{Expr, Flow, Linalg, Op, Prim, Reduce};
+use crate::graph::{Along, Expr, Flow, Linalg, Op, Prim, Reduce};
 
 /// A batch of square matrices.
 struct Square<'a> {
@@ -63,7 +63,8 @@ impl<'a> Square<'a> {
         let (lower, down) = (self.lower, self.batch.len());
         let (m, at) = (lower.term(m), lower.term(k));
         let candidates = self.line(m, true, k).abs().unless(self.rows.lt(at), -1);
-        let best = candidates.then(|x| lower.expanded(&lower.locate(x, true, down as u8)?, down));
+        let best =
+            candidates.then(|x| lower.expanded(&lower.locate(x, Along::Argmax, down as u8)?, down));
         let alone = m.unless(self.rows.ne(best), 0);
         let row = alone.then(|x| lower.reduce(Reduce::Sum, x, &[down as u8], true));
         let m = m.unless(self.rows.eq(best), self.line(m, false, k));

@@ -6,7 +6,7 @@
 //! | arithmetic | `i32`, `i64`, `f32` and `f64`, and logic on booleans |
 //! | `Index` | ranges alone, new axes alone, or one `At` that ends the items |
 //! | `Write` | storing or adding whole rows, at a vector of positions that are not negative |
-//! | `Sort` | indices along the last axis, without NaN |
+//! | `Argsort` | the last axis, without NaN |
 //! | a named node | a `Layer` |
 //! | a tested loop | one whose last carry is the test |
 //!
@@ -32,7 +32,7 @@ use lengths::Lengths;
 use super::{Format, Model};
 use crate::array::{Array, DType};
 use crate::diagnostic::{Result, Span};
-use crate::graph::{Dim, Expr, Flow, Graph, Op, Operands, Prim, Type, Walk};
+use crate::graph::{Along, Dim, Expr, Flow, Graph, Op, Operands, Prim, Type, Walk};
 use crate::transform::{simplify, stabilise};
 
 /// A folded array of integers or booleans has at most this many elements.
@@ -159,9 +159,13 @@ impl Lower<'_> {
             Prim::Reduce { op, axes, keep } => self.reduction(*op, x, axes, *keep),
             Prim::Peak(axes) => self.peak(x, axes),
             Prim::SumTo => self.sum_to(x, rest),
-            Prim::Locate { largest, axis } => self.locate(x, *largest, *axis),
-            Prim::Accumulate { op, axis } => self.accumulate(*op, x, *axis),
-            Prim::Sort { indices, axis } => self.sort(x, *indices, *axis as usize),
+            Prim::Along { op: op @ (Along::Argmax | Along::Argmin), axis } => {
+                self.locate(x, *op, *axis)
+            }
+            Prim::Along { op: Along::Cumprod, axis } if self.is_onnx() => self.cumprod(x, *axis),
+            Prim::Along { op: op @ (Along::Sort | Along::Argsort), axis } => {
+                self.sort(x, *op == Along::Argsort, *axis as usize)
+            }
             Prim::MatMul => self.matmul(x, &rest[0]),
             Prim::Linalg(op) => self.linalg(*op, &expr),
             Prim::Length { axis } => self.length(x, *axis as usize),

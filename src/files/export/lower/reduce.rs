@@ -3,7 +3,7 @@
 use super::Lower;
 use crate::array::DType;
 use crate::diagnostic::Result;
-use crate::graph::{Dim, Expr, Prim, Reduce};
+use crate::graph::{Along, Dim, Expr, Prim, Reduce};
 
 impl Lower<'_> {
     pub fn reduction(&self, op: Reduce, x: &Expr, axes: &[u8], keep: bool) -> Result<Expr> {
@@ -63,10 +63,7 @@ impl Lower<'_> {
         })
     }
 
-    pub fn accumulate(&self, op: Reduce, x: &Expr, axis: u8) -> Result<Expr> {
-        if op == Reduce::Sum || !self.is_onnx() {
-            return self.plain(Prim::Accumulate { op, axis }, x, &[]);
-        }
+    pub fn cumprod(&self, x: &Expr, axis: u8) -> Result<Expr> {
         let rows = self.moved(x, &[axis.into()], 0)?;
         // A stack of no rows has lost their lengths.
         let stack = self.reshape(&self.products(&rows)?[1], &self.shape(&rows)?)?;
@@ -107,13 +104,13 @@ impl Lower<'_> {
         Ok(x)
     }
 
-    pub fn locate(&self, x: &Expr, largest: bool, axis: u8) -> Result<Expr> {
-        let place = self.term(x).plain(Prim::Locate { largest, axis }, &[]);
+    pub fn locate(&self, x: &Expr, op: Along, axis: u8) -> Result<Expr> {
+        let place = self.term(x).plain(Prim::Along { op, axis }, &[]);
         if !x.dtype().is_float() {
             return place.expr();
         }
         let is_nan = self.term(x).is_nan();
-        let first_nan = is_nan.cast(DType::I32).plain(Prim::Locate { largest: true, axis }, &[]);
+        let first_nan = is_nan.cast(DType::I32).plain(Prim::Along { op: Along::Argmax, axis }, &[]);
         place
             .unless(is_nan.then(|nan| self.reduce(Reduce::Max, nan, &[axis], false)), first_nan)
             .expr()
@@ -122,7 +119,8 @@ impl Lower<'_> {
     pub fn sort(&self, x: &Expr, indices: bool, axis: usize) -> Result<Expr> {
         let last = x.ty().rank() - 1;
         let lines = self.moved(x, &[axis], last)?;
-        let (keys, argsort) = (self.term(&lines), Prim::Sort { indices: true, axis: last as u8 });
+        let (keys, argsort) =
+            (self.term(&lines), Prim::Along { op: Along::Argsort, axis: last as u8 });
         let order = if x.dtype().is_float() {
             // A second stable sort puts NaN after infinity.
             let rough = keys.unless(keys.is_nan(), 0).plain(argsort.clone(), &[]).expr()?;

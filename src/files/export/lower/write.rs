@@ -5,7 +5,9 @@ use std::rc::Rc;
 use super::Lower;
 use crate::array::DType;
 use crate::diagnostic::Result;
-use crate::graph::{Binary, Expr, Item, Prim, Reduce, Step, Write, item_operands};
+use crate::graph::{Along, Binary, Expr, Item, Prim, Step, Write, item_operands};
+
+const CUMSUM: Prim = Prim::Along { op: Along::Cumsum, axis: 0 };
 
 impl Lower<'_> {
     /// The path is followed on an array of positions, which shows where each element goes.
@@ -70,7 +72,7 @@ impl Lower<'_> {
         let beyond = self.joined(&sorted, &self.full(DType::I64, -1.0, &[self.int(1)])?, 0)?;
         let next = self.slice(&beyond, 0, &self.int(1), &self.int(i64::MAX))?;
         let ends_run = self.term(&sorted).ne(self.term(&next)).cast(DType::I64);
-        let runs = ends_run.then(|ends| self.accumulate(Reduce::Sum, ends, 0)) - ends_run;
+        let runs = ends_run.plain(CUMSUM, &[]) - ends_run;
         let (zeros, runs) = (self.full(DType::I64, 0.0, &[count])?, runs.expr()?);
         let ends = (ends_run * self.term(&order)).expr()?;
         let winners = self.scatter(&zeros, &runs, &ends, Some(Binary::Add))?;
@@ -95,7 +97,7 @@ impl Lower<'_> {
     /// Each true element adds its position to a slot of its own, and the others to a spare one.
     pub fn nonzero(&self, mask: &Expr, count: &Expr) -> Result<Expr> {
         let (is_true, spare) = (self.term(mask), self.term(count));
-        let so_far = is_true.cast(DType::I64).then(|ones| self.accumulate(Reduce::Sum, ones, 0));
+        let so_far = is_true.cast(DType::I64).plain(CUMSUM, &[]);
         let slots = spare.unless(is_true, so_far - 1).expr()?;
         let zeros = self.full(DType::I64, 0.0, &[(spare + 1).expr()?])?;
         let positions = self.iota(&self.length(mask, 0)?)?;

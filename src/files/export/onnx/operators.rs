@@ -8,7 +8,7 @@ use crate::files::export::layer::{Layer, Window};
 use crate::files::export::value::Value;
 use crate::files::proto::onnx::{AttributeProto, attribute_type};
 use crate::graph::{
-    Binary, Distribution, Expr, Item, Op, Prim, Reduce, Unary, item_operands, spread_bounds,
+    Along, Binary, Distribution, Expr, Item, Op, Prim, Reduce, Unary, item_operands, spread_bounds,
 };
 
 fn unary(op: Unary) -> Option<&'static str> {
@@ -110,12 +110,14 @@ impl Writer {
             Prim::Reduce { op, axes, keep } => {
                 self.with(reduction(*op), &[x, &Value::axes(axes)?], vec![int("keepdims", *keep)])
             }
-            Prim::Locate { largest, axis } => {
+            Prim::Along { op: op @ (Along::Argmax | Along::Argmin), axis } => {
                 let attributes = vec![int("axis", *axis), int("keepdims", false)];
-                self.with(if *largest { "ArgMax" } else { "ArgMin" }, all, attributes)
+                self.with(if *op == Along::Argmax { "ArgMax" } else { "ArgMin" }, all, attributes)
             }
-            Prim::Accumulate { axis, .. } => self.op("CumSum", &[x, &Value::int((*axis).into())]),
-            Prim::Sort { axis, .. } => {
+            Prim::Along { op: Along::Cumsum, axis } => {
+                self.op("CumSum", &[x, &Value::int((*axis).into())])
+            }
+            Prim::Along { op: Along::Argsort, axis } => {
                 let count = match expr.ty().dims[*axis as usize].known() {
                     Some(known) => Value::int(known as i64),
                     None => self.length(x, *axis as usize),
