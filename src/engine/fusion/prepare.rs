@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use crate::array::{Array, DType, Layout, Number};
 use crate::engine::concrete::{Concrete, Draft, Node, Source};
 use crate::engine::host::select::static_part;
-use crate::graph::{Binary, Prim, Reduce, Write};
+use crate::graph::{Binary, Item, Prim, Reduce, Write};
 
 /// Afterwards a `Reshape` or `Broadcast` has no sizes among its operands, and a `Reduce` of an
 /// array that is not empty takes at least two elements for each that it gives.
@@ -19,10 +19,30 @@ pub fn prepare(mut graph: Concrete) -> Concrete {
         graph =
             rewritten(graph, |draft, node| joined(draft, node).map(|joined| draft.push(joined)));
     }
-    let mut floors = HashMap::default();
+    let (mut floors, mut checks) = (HashMap::default(), Checks::default());
     rewritten(graph, |draft, node| {
-        floored(draft, node, &mut floors).or_else(|| rewrite(draft, node))
+        floored(draft, node, &mut floors).or_else(|| rewrite(draft, node, &mut checks))
     })
+}
+
+/// For each node of a draft, whether it or anything under it may fail or print. Such a node is
+/// computed even if none of its elements is needed.
+#[derive(Default)]
+struct Checks(Vec<bool>);
+
+impl Checks {
+    fn under(&mut self, draft: &Draft, at: u32) -> bool {
+        for next in self.0.len() as u32..=at {
+            let node = &draft[next];
+            let checks = node.prim().is_some_and(|prim| match prim {
+                Prim::Index(items) => items.contains(&Item::At),
+                Prim::Write(_) | Prim::Require(_) | Prim::DebugPrint(_) | Prim::Linalg(_) => true,
+                _ => prim.forbids(node.dtype).is_some(),
+            });
+            self.0.push(checks || node.operands.iter().any(|&own| self.0[own as usize]));
+        }
+        self.0[at as usize]
+    }
 }
 
 fn rewritten(
@@ -40,14 +60,19 @@ fn rewritten(
     draft.finish(graph.outputs.iter().map(|&at| numbers[at as usize]).collect())
 }
 
-fn rewrite(draft: &mut Draft, node: &Node) -> Option<u32> {
+fn rewrite(draft: &mut Draft, node: &Node, checks: &mut Checks) -> Option<u32> {
     let (prim, &first) = node.prim().zip(node.operands.first())?;
     Some(match prim {
         Prim::Reshape => draft.reshape(first, &node.shape),
         Prim::Broadcast => draft.broadcast(first, &node.shape),
         Prim::Reduce { op, .. } if draft[first].size() == 0 => {
             let identity = draft.known(Array::scalar(node.dtype, identity(*op, node.dtype)));
-            draft.broadcast(identity, &node.shape)
+            if !checks.under(draft, first) {
+                return Some(draft.broadcast(identity, &node.shape));
+            }
+            let parts = [draft.reshape(first, &[0]), draft.broadcast(identity, &[node.size()])];
+            let whole = draft.apply(Prim::Concatenate { axis: 0 }, &parts, &[node.size()]);
+            draft.reshape(whole, &node.shape)
         }
         Prim::Reduce { .. } if draft[first].size() == node.size() => {
             draft.reshape(first, &node.shape)
@@ -58,7 +83,9 @@ fn rewrite(draft: &mut Draft, node: &Node) -> Option<u32> {
             let small = draft.elementwise(prim.clone(), &operands, node.dtype);
             draft.broadcast(small, &node.shape)
         }
-        Prim::Write(write) => covering(draft, node, write)?,
+        Prim::Write(write) if write.combine.is_some() || !checks.under(draft, first) => {
+            covering(draft, node, write)?
+        }
         _ => return None,
     })
 }

@@ -25,7 +25,6 @@ fn like(model: &Value, values: Vec<Value>) -> Value {
 
 /// An integer scalar repeats a list, as NumPy's do. A length that is not yet known counts too, so
 /// that `[0] * n` never becomes a product instead.
-/// Whether a list times this is repeated, rather than multiplied as an array.
 pub fn is_count(value: &Value) -> bool {
     value.python_number().is_some_and(|dtype| !dtype.is_float())
         || value.array().is_some_and(|array| array.rank() == 0 && array.dtype().is_integer())
