@@ -15,6 +15,7 @@ def bound(e) = e given (inputs(e) = [sample(x) for x in inputs(e)])
 def try_out() {
   for use in [lambda: str(v), lambda: json(v), lambda: str(f(*[sample(x) for x in inputs(f)])), lambda: source(f),
               lambda: dump(y), lambda: value(bound(y)), lambda: value(bound(grad(sum(y), variables(y)))),
+              lambda: save('a.onnx', f), lambda: save('a.pb', f), lambda: watch(f, *[sample(x) for x in inputs(f)]),
               lambda: f given (variables(f)[0] = variables(y)[0])] { fails(use) }
 }";
 

@@ -12,7 +12,7 @@ use tallow_fuzz::{Rig, report};
 /// What follows these may differ by engine or by run: times, plans, signs of vectors, noise made large.
 const UNSETTLED: &str = "clock stats explain profile watch dump leaf source svd eigh qr pinv lstsq inv solve det load checkpoint";
 /// What follows these may differ between graphs and values.
-const OF_GRAPHS: &str = "cond grad jacobian hessian jvp vjp normal uniform bernoulli randint permutation categorical dropout inputs outputs variables node diff same_graph fingerprint str repr format fails updated state";
+const OF_GRAPHS: &str = "cov corrcoef cond grad jacobian hessian jvp vjp normal uniform bernoulli randint permutation categorical dropout inputs outputs variables node diff same_graph fingerprint str repr format fails updated state";
 
 /// Each leaf is an input, a variable and a value, or else a value all three times.
 fn setup(has_graphs: bool) -> String {

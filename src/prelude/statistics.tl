@@ -47,7 +47,8 @@ def average(a, axis=None, weights=None, returned=False, *, keepdims=False) {
 def ptp(a, axis=None, *, keepdims=False) = max(a, axis, keepdims=keepdims) - min(a, axis, keepdims=keepdims)
 
 # The covariance of each pair of rows, or with `rowvar=False` of columns. `y` holds more of them.
-# The sums are divided by their length less `ddof`, which is 1, or with `bias` 0.
+# The sums are divided by their length less `ddof`, which is 1, or with `bias` 0. A single row gives a
+# scalar, unless the number of rows is known only at the call.
 # >>> cov([1, 2, 3], [6, 4, 2])
 # [[ 1., -2.],
 #  [-2.,  4.]]

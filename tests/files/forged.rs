@@ -97,6 +97,23 @@ fn a_named_node_must_have_the_body_that_its_rules_expect() {
     folder.refuses("restore('a.ckpt')", &["not a sound checkpoint"]);
 }
 
+#[test]
+fn source_refuses_a_loop_that_computes_with_the_number_of_its_step() {
+    for step in ["(c + 1, c)", "(c, 0)", "(0, c)", "(0, sum(normal(c, fresh=True)))"] {
+        let mut folder = Folder::new();
+        folder.run(&format!("fn f(n: i64) = scan(lambda c, _: {step}, n, length=3)"));
+        folder.run("checkpoint('a.ckpt')");
+        let whole = folder.read("a.ckpt");
+        let (mut manifest, data) = parts(&whole);
+        for node in manifest["nodes"].as_array_mut().unwrap() {
+            node.pointer_mut("/op/placeholder/index").into_iter().for_each(|at| *at = json!(0));
+        }
+        folder.write("a.ckpt", sealed(&manifest, data));
+        folder.run("restore('a.ckpt')");
+        folder.refuses("source(f)", &["the number of a loop's step"]);
+    }
+}
+
 /// Every place in a manifest, but for those whose change could only spoil a message.
 fn pointers(value: &Value, at: String, found: &mut Vec<String>) {
     match value {
@@ -137,6 +154,8 @@ fn nonsense_under_right_checksums_never_panics() {
                   lambda: flow(rows, 0), lambda: flow(rows, 1), lambda: train(1), lambda: str(plain),
                   lambda: str(turned), lambda: (train given (x = rows))(0), lambda: dump([hidden, view]),
                   lambda: value(grad(sum(hidden), w) given (x = rows)), lambda: dump(flow),
+                  lambda: source(flow), lambda: source(train), lambda: watch(flow, rows, 1),
+                  lambda: save('a.onnx', flow), lambda: save('a.pb', flow), lambda: save('a.onnx', structure),
                   lambda: (train given (w = spare))(0), lambda: value(grad(flow(y, 0)[0], y) given (y = rows))] {
           fails(f);
         }";

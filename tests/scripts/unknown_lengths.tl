@@ -50,3 +50,5 @@ for f in [logsumexp, norm, median] {
   assert "`keepdims` decides a shape" in fails(lambda: f(table, axis=0, keepdims=flag))
 }
 assert "`rowvar` decides a shape" in fails(lambda: cov(table, rowvar=flag))
+fn any_rows(rows: f64[?, 3]) = cov(rows)
+assert cov([[1, 2, 3]]).shape == () and array_equal(any_rows([[1, 2, 3]]), [[1]])

@@ -134,7 +134,22 @@ impl Writer<'_> {
         Ok(())
     }
 
+    /// The language has no word for a step's number, and only pins and draws take it unspoken.
+    fn reads_step(&self, expr: &Expr) -> bool {
+        let spelled = match expr.op() {
+            Op::Flow(Flow::Pin) => &[],
+            Op::Draw { steps, .. } => &expr.operands()[*steps as usize..],
+            _ => edges(expr),
+        };
+        spelled.iter().map(literals::unpinned).any(|operand| {
+            matches!(operand.op(), Op::Bound { index: 0, .. }) && !self.uses.is_cotangent(operand)
+        })
+    }
+
     fn node(&mut self, expr: &Expr) -> Result<()> {
+        if self.reads_step(expr) {
+            return Err(inexpressible(expr, "it computes with the number of a loop's step"));
+        }
         let term = match expr.op() {
             Op::Input(_) | Op::Variable(_) => self.leaf(expr),
             Op::Constant { array, .. } if array.rank() == 0 => return Ok(()),
