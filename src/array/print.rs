@@ -10,9 +10,11 @@ const PRECISION: usize = 8;
 const THRESHOLD: usize = 1000;
 /// Items shown at each end of a shortened axis.
 const EDGE: usize = 3;
+/// Many short axes would escape shortening. Past this many elements, leading axes show one item.
+const MOST_SHOWN: usize = 50_000;
 
-/// What `numpy.array2string(a, separator=separator)` gives, but that a scalar has all its digits.
-/// Reads only the elements that it shows.
+/// What `numpy.array2string(a, separator=separator)` gives, but that a scalar has all its digits,
+/// and for `MOST_SHOWN`. Reads only the elements that it shows.
 pub fn array_text(
     dtype: DType,
     shape: &[usize],
@@ -26,7 +28,14 @@ pub fn array_text(
         return "[]".into();
     }
     let size = shape.iter().fold(1, |size: usize, &length| size.saturating_mul(length));
-    let axes: Vec<_> = shape.iter().map(|&length| shown(length, size > THRESHOLD)).collect();
+    let mut axes: Vec<_> = shape.iter().map(|&length| shown(length, size > THRESHOLD)).collect();
+    let mut count = 1usize;
+    for axis in axes.iter_mut().rev().filter(|axis| axis.len() > 1) {
+        count = count.saturating_mul(axis.iter().flatten().count());
+        if count > MOST_SHOWN {
+            *axis = vec![Some(0), None];
+        }
+    }
     let mut numbers = Vec::new();
     gather(&axes, &mut Vec::new(), &mut |index| numbers.push(element(index)));
     let mut page =
@@ -233,6 +242,15 @@ mod tests {
             counting(&[20], ", "),
             "[ 0,  1,  2,  3,  4,  5,  6,  7,  8,  9, 10, 11, 12, 13, 14, 15, 16, 17,\n 18, 19]"
         );
+    }
+
+    #[test]
+    fn many_short_axes_are_shortened_too() {
+        let sevens = |shape: &[usize]| array_text(DType::U8, shape, &|_| Number::Int(7), " ");
+        assert_eq!(sevens(&[6; 6]).matches('7').count(), 6usize.pow(6));
+        assert_eq!(sevens(&[100; 20]).matches('7').count(), 6usize.pow(6));
+        let text = sevens(&[2; 64]);
+        assert_eq!((text.matches('7').count(), text.matches("...").count()), (1 << 15, 64 - 15));
     }
 
     #[test]
