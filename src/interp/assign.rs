@@ -3,8 +3,7 @@
 use std::rc::Rc;
 
 use super::Interp;
-use super::collections::Iter;
-use super::collections::is_count;
+use super::collections::{Iter, is_count};
 use super::operators::{elementwise, on_host};
 use super::scope::{Compiler, Frame, Local, Slot};
 use super::suffixes::Suffix;
