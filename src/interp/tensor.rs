@@ -50,7 +50,7 @@ pub fn joined<'a>(marks: impl Iterator<Item = &'a Option<Marks>>) -> Option<Mark
     })
 }
 
-fn natural(number: Number) -> DType {
+pub fn natural(number: Number) -> DType {
     match number {
         Number::Bool(_) => DType::Bool,
         Number::Int(_) => DType::I64,

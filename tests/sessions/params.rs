@@ -34,6 +34,26 @@ fn the_text_is_read_as_the_kind_of_the_default() {
 }
 
 #[test]
+fn a_scalar_of_any_kind_gives_a_weak_number_with_or_without_a_set() {
+    for (default, text, other) in [
+        ("0.5", "0.5", "f16"),
+        ("cast(0.5, f32)", "0.5", "f16"),
+        ("cast(3, i32)", "3", "u8"),
+        ("array(True)", "true", "u8"),
+    ] {
+        for params in [vec![], vec![("p".into(), text.to_string())]] {
+            let mut prompt = Prompt::with(|options| options.params = params);
+            prompt.enter(&format!("plain = {default}; shared live = plain"));
+            for code in ["param('p', plain)", "param('p', live)", "param('p', constant(plain))"] {
+                let product = format!("({code} * ones(1, {other}))");
+                let said = prompt.ask(&format!("print({product}.dtype, {code} == plain)"));
+                assert_eq!(said.trim_end(), format!("{other} True"), "{code} of {default}");
+            }
+        }
+    }
+}
+
+#[test]
 fn a_set_that_nothing_reads_is_told() {
     let code = "print(param('rate', 0.1), param('steps', 5))";
     let said = [

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use crate::array::{DType, Number};
 use crate::diagnostic::{Diagnostic, Result, error};
+use crate::interp::tensor::natural;
 use crate::interp::value::{MAX_NESTING, Value};
 use crate::interp::{Event, Interp};
 
@@ -23,17 +24,20 @@ impl Interp {
         params.asked.insert(name.clone());
         let mut given = params.replayed.iter().chain(&self.settings.params);
         let Some((_, text)) = given.rfind(|(own, _)| own == &**name).cloned() else {
-            return Ok(default.number().map_or_else(|| default.clone(), Value::from));
+            return self.weak_if_scalar(default);
         };
         let misfit = |expected: &str| {
             error!("`{name}` must be {expected}, but --set gives it as \"{text}\"")
         };
         match default {
             Value::Text(_) => Ok(Value::text(&*text)),
-            Value::Tensor(tensor) if default.number().is_none() => {
+            Value::Tensor(tensor) => {
                 let element = Value::from(default_element(tensor.dtype()));
                 let like = (0..tensor.rank()).fold(element, |like, _| Value::list(vec![like]));
                 let lists = read(&text, &like, 0).ok_or_else(|| misfit(&kind(&like, false)))?;
+                if tensor.rank() == 0 {
+                    return Ok(lists);
+                }
                 let numbers = self.tensor(&lists)?;
                 let stored = self.stored(&numbers, tensor.dtype(), &|| format!("`{name}`"))?;
                 Ok(stored.weakened(tensor.weak).into())
@@ -44,6 +48,18 @@ impl Interp {
             }
             _ => read(&text, default, 0).ok_or_else(|| misfit(&kind(default, false))),
         }
+    }
+
+    /// A scalar default is weak, as the number from a `--set` would be.
+    fn weak_if_scalar(&mut self, default: &Value) -> Result<Value> {
+        Ok(match (default.number(), default) {
+            (Some(number), _) => number.into(),
+            (_, Value::Tensor(tensor)) if tensor.rank() == 0 => {
+                let held = natural(default_element(tensor.dtype()));
+                self.cast(tensor, held)?.weakened(true).into()
+            }
+            _ => default.clone(),
+        })
     }
 
     /// Comes when a script has run to its end, or a session is left.
