@@ -167,3 +167,11 @@ refused(lambda: grad(sum(svd(m)[0]), m), "`svd` has no derivative")
 refused(lambda: grad(sum(qr(m)[0]), m), "`qr` has no derivative")
 refused(lambda: grad(sum(lstsq(m, [1, 2])[0]), m), "`lstsq` has no derivative")
 refused(lambda: grad(spectral_radius(m), m), "`spectral_radius` has no derivative")
+
+# Large matrices are read in parts: here a batch, a transposed view and one long column.
+large = normal((2, 300, 300)) + 40 * eye(300)
+assert allclose(swapaxes(large, 1, 2) @ inv(swapaxes(large, 1, 2)), eye(300))
+column = normal((70000, 1))
+assert allclose(abs(qr(column)[0]), abs(column) / norm(column))
+large[1, -1, -1] = inf
+refused(lambda: det(large), "an infinity")

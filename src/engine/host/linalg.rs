@@ -39,7 +39,7 @@ pub unsafe fn compute(
     let (m, n) = matrix_shape(operands[0]);
     check_available((m * n + size).saturating_mul(COPIES * size_of::<f64>()))?;
     for at in 0..batch.iter().product() {
-        let matrices = operands.iter().map(|&operand| read(op, operand, at));
+        let matrices = operands.iter().map(|&operand| read(op, operand, at, interrupt));
         let matrices = matrices.collect::<Result<Vec<_>>>()?;
         interrupt.check()?;
         let parts = if (m * n + size).saturating_mul(m.min(n)) < LONG_WORK {
@@ -49,16 +49,19 @@ pub unsafe fn compute(
             let work = move || apply(op, &matrices).map_err(Diagnostic::into_words);
             aside(interrupt, work)?.map_err(Diagnostic::from_words)?
         };
-        // SAFETY: the result holds `size` elements for each matrix of the batch, and nothing else
-        // refers to them. They are initialised before the slice is made.
-        let place = unsafe {
-            let start = out.cast::<f64>().add(at * size);
-            start.write_bytes(0, size);
-            std::slice::from_raw_parts_mut(start, size)
-        };
-        let rows = parts.iter().flat_map(|part| part.row_iter());
-        for (place, row) in place.chunks_mut(width).zip(rows) {
-            place.iter_mut().zip(row.iter()).for_each(|(to, from)| *to = *from);
+        let mut rows = parts.iter().flat_map(|part| part.row_iter());
+        for first in (0..size).step_by(width) {
+            interrupt.check()?;
+            // SAFETY: the result holds `size` elements in whole rows for each matrix of the batch,
+            // and nothing else refers to them. They are initialised before the slice is made.
+            let place = unsafe {
+                let start = out.cast::<f64>().add(at * size + first);
+                start.write_bytes(0, width);
+                std::slice::from_raw_parts_mut(start, width)
+            };
+            if let Some(row) = rows.next() {
+                place.iter_mut().zip(row.iter()).for_each(|(to, from)| *to = *from);
+            }
         }
     }
     Ok(())
@@ -70,22 +73,27 @@ fn matrix_shape(view: View) -> (usize, usize) {
 }
 
 /// The matrix at a position of the batch.
-fn read(op: Linalg, view: View, at: usize) -> Result<Matrix> {
+fn read(op: Linalg, view: View, at: usize, interrupt: &Interrupt) -> Result<Matrix> {
     let (m, n) = matrix_shape(view);
-    let mut elements: Vec<f64> = reserved(m * n)?;
-    if m * n > 0 {
+    let (mut elements, mut bad) = (reserved::<f64>(m * n)?, None);
+    interrupt.in_stretches(m * n, |part| {
         // SAFETY: the view holds `f64`s, `m * n` for each position of the batch, and the vector has
-        // room for that many.
+        // room for that many. The earlier stretches have filled it up to this one.
         unsafe {
-            view.copy_range(at * m * n, m * n, elements.as_mut_ptr().cast());
-            elements.set_len(m * n);
+            let to = elements.as_mut_ptr().add(part.start);
+            view.copy_range(at * m * n + part.start, part.len(), to.cast());
+            elements.set_len(part.end);
         }
-    }
-    if let Some(bad) = elements.iter().find(|x| !x.is_finite()) {
+        bad = bad.or_else(|| elements[part].iter().copied().find(|x| !x.is_finite()));
+    })?;
+    if let Some(bad) = bad {
         let what = if bad.is_nan() { "a NaN" } else { "an infinity" };
         bail!("`{}` needs finite numbers, but was given {what}", op.function());
     }
-    Ok(Mat::from_fn(m, n, |i, j| elements[i * n + j]))
+    let (mut matrix, element) = (Mat::with_capacity(m, n), |i, j| elements[i * n + j]);
+    interrupt.in_stretches(m * n, |part| matrix.resize_with(m, part.end / m, element))?;
+    matrix.resize_with(m, n, element);
+    Ok(matrix)
 }
 
 /// The parts of the result, from the top down.

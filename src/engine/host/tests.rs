@@ -4,7 +4,8 @@ use std::sync::atomic::Ordering;
 
 use super::{Interrupt, Isa, compute};
 use crate::array::{Array, DType, Number, Pool};
-use crate::graph::{Along, Item, Prim};
+use crate::diagnostic::Diagnostic;
+use crate::graph::{Along, Item, Linalg, Prim};
 
 const LONG: usize = 1 << 18;
 
@@ -43,6 +44,21 @@ fn each_long_kernel_is_stopped() {
         };
         assert!(is_done(Interrupt::default()) && !is_done(raised()), "{prim:?}");
     }
+}
+
+#[test]
+fn a_large_matrix_is_stopped_before_all_of_it_is_read() {
+    let mut numbers = vec![Number::Float(1.0); LONG];
+    numbers[LONG - 1] = Number::Float(f64::NAN);
+    let matrix = Array::from_numbers(DType::F64, &[512, 512], &numbers).unwrap();
+    let failure = |interrupt| {
+        let (prim, views, mut out) = (Prim::Linalg(Linalg::Det), [matrix.view()], [0.0f64]);
+        // SAFETY: the determinant of one matrix is one number.
+        unsafe { compute(Isa::detect(), &interrupt, &prim, &views, &[], out.as_mut_ptr().cast()) }
+            .unwrap_err()
+    };
+    assert!(failure(Interrupt::default()).message().contains("a NaN"));
+    assert_eq!(failure(raised()).message(), Diagnostic::interrupted().message());
 }
 
 #[test]
