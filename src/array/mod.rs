@@ -20,7 +20,7 @@ pub(crate) use element::with_element;
 pub use element::{Element, Number};
 pub use float_text::float_text;
 pub use layout::{Layout, Shape, Strides, coalesce_pair};
-pub use print::words;
+pub use print::{EDGE, THRESHOLD, words};
 pub use resident::Resident;
 pub(crate) use view::with_bits;
 pub use view::{View, copy_run};

@@ -7,9 +7,9 @@ const LINE_WIDTH: usize = 75;
 /// The most digits after a float's point.
 const PRECISION: usize = 8;
 /// A larger array shows only its edges.
-const THRESHOLD: usize = 1000;
+pub const THRESHOLD: usize = 1000;
 /// Items shown at each end of a shortened axis.
-const EDGE: usize = 3;
+pub const EDGE: usize = 3;
 /// Many short axes would escape shortening. Past this many elements, leading axes show one item.
 const MOST_SHOWN: usize = 50_000;
 

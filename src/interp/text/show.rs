@@ -3,13 +3,22 @@
 use super::append;
 use super::spec::{Field, format_field, quote};
 use super::table::table;
-use crate::array::{DType, float_text};
+use crate::array::{DType, EDGE, THRESHOLD, float_text};
 use crate::diagnostic::{Result, bail, error};
 use crate::graph::{Expr, Prim};
 use crate::inspect::{Shown, formula};
 use crate::interp::Interp;
 use crate::interp::tensor::{Data, Tensor};
 use crate::interp::value::{Value, nested};
+
+/// How much of a long list, tuple or dict is written.
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    /// For text that a program may go on to use.
+    Whole,
+    /// As of a large array.
+    Edges,
+}
 
 fn is_shape(value: &Value) -> bool {
     let is_length = |item: &Value| {
@@ -26,7 +35,10 @@ impl Interp {
             return self.show(value).map(Shown::plain);
         }
         let value = self.evaluate_bound(value)?;
-        Ok(Shown { html: value.array().and_then(table), ..Shown::plain(self.written(&value)?) })
+        Ok(Shown {
+            html: value.array().and_then(table),
+            ..Shown::plain(self.written(&value, Extent::Edges)?)
+        })
     }
 
     /// The text that an expression statement shows.
@@ -35,7 +47,7 @@ impl Interp {
             Value::Text(text) => Ok(text.to_string()),
             _ => {
                 let value = self.evaluate_bound(value)?;
-                self.written(&value)
+                self.written(&value, Extent::Edges)
             }
         }
     }
@@ -45,13 +57,13 @@ impl Interp {
         match (&value, value.array()) {
             (Value::Text(text), _) => Ok(text.to_string()),
             (_, Some(array)) => Ok(array.text(" ")),
-            _ => self.written(&value),
+            _ => self.written(&value, Extent::Whole),
         }
     }
 
     pub(in crate::interp) fn repr(&mut self, value: &Value) -> Result<String> {
         let value = self.printable(value, "`repr`")?;
-        self.written(&value)
+        self.written(&value, Extent::Whole)
     }
 
     /// A field of an f-string: `{value!conversion:spec}`.
@@ -129,14 +141,23 @@ impl Interp {
         })
     }
 
-    fn written(&self, value: &Value) -> Result<String> {
+    fn written(&self, value: &Value, extent: Extent) -> Result<String> {
         let mut text = String::new();
-        self.write_value(&mut text, value, 0)?;
+        self.write_value(&mut text, value, extent, 0)?;
         Ok(text)
     }
 
-    fn write_value(&self, out: &mut String, value: &Value, depth: usize) -> Result<()> {
+    /// Gives how many items it wrote, at any depth.
+    fn write_value(
+        &self,
+        out: &mut String,
+        value: &Value,
+        extent: Extent,
+        depth: usize,
+    ) -> Result<usize> {
         self.engine.interrupt.check()?;
+        let inner =
+            |out: &mut String, item: &Value| self.write_value(out, item, extent, nested(depth)?);
         let text = match value {
             Value::None => "None".into(),
             Value::Ellipsis => "Ellipsis".into(),
@@ -155,29 +176,28 @@ impl Interp {
                 }
             }
             Value::List(items) => {
-                return self.write_items(out, ["[", "]"], &items.values.borrow(), depth);
+                return write_items(out, ["[", "]"], &items.values.borrow(), extent, inner);
             }
             Value::Tuple(items) => {
                 let items = items.values.borrow();
-                return self.write_items(
-                    out,
-                    ["(", if items.len() == 1 { ",)" } else { ")" }],
-                    &items,
-                    depth,
-                );
+                let close = if items.len() == 1 { ",)" } else { ")" };
+                return write_items(out, ["(", close], &items, extent, inner);
             }
             Value::Slice(items) => {
-                return self.write_items(out, ["slice(", ")"], &items.values.borrow(), depth);
+                return write_items(out, ["slice(", ")"], &items.values.borrow(), extent, inner);
             }
             Value::Dict(dict) => {
-                out.push('{');
-                for (at, (key, value)) in dict.entries().iter().enumerate() {
-                    out.push_str(if at > 0 { ", " } else { "" });
-                    self.write_value(out, key, nested(depth)?)?;
-                    out.push_str(": ");
-                    self.write_value(out, value, nested(depth)?)?;
-                }
-                "}".into()
+                return write_items(
+                    out,
+                    ["{", "}"],
+                    &dict.entries(),
+                    extent,
+                    |out, (key, value)| {
+                        inner(out, key)?;
+                        append(out, ": ")?;
+                        inner(out, value)
+                    },
+                );
             }
             Value::Range(range) if range.step == 1 => {
                 format!("range({}, {})", range.start, range.stop)
@@ -190,23 +210,36 @@ impl Interp {
             Value::Fn(function) => function.signature(),
             Value::Method(method) => format!("<method {} of {}>", method.1, method.0.kind()),
         };
-        append(out, &text)
+        append(out, &text).map(|()| 1)
     }
+}
 
-    fn write_items(
-        &self,
-        out: &mut String,
-        [open, close]: [&str; 2],
-        items: &[Value],
-        depth: usize,
-    ) -> Result<()> {
-        append(out, open)?;
-        for (at, item) in items.iter().enumerate() {
-            append(out, if at > 0 { ", " } else { "" })?;
-            self.write_value(out, item, nested(depth)?)?;
+/// `write` and the result both count items at any depth. What counts is what is left of an item
+/// once it is shortened, so one long list hides none of its neighbours.
+fn write_items<T>(
+    out: &mut String,
+    [open, close]: [&str; 2],
+    items: &[T],
+    extent: Extent,
+    write: impl Fn(&mut String, &T) -> Result<usize>,
+) -> Result<usize> {
+    let may_shorten = extent == Extent::Edges && items.len() > 2 * EDGE;
+    append(out, open)?;
+    let (mut count, mut at, mut head) = (0, 0, None);
+    while at < items.len() {
+        append(out, if at > 0 { ", " } else { "" })?;
+        if at == EDGE && may_shorten {
+            head = Some((out.len(), count));
         }
-        append(out, close)
+        count += write(out, &items[at])?;
+        at += 1;
+        if let Some(kept) = head.take_if(|_| count.max(items.len()) > THRESHOLD) {
+            out.truncate(kept.0);
+            append(out, "...")?;
+            (count, at) = (kept.1, items.len() - EDGE);
+        }
     }
+    append(out, close).map(|()| count.max(1))
 }
 
 /// Indents the later lines of a matrix to where its first begins, unless that is far to the right.
