@@ -26,7 +26,8 @@ use signals::Interrupts;
 use terminal::Size;
 
 /// Where a cell's outputs go, under either kernel.
-const NOTEBOOK: Medium = Medium { is_notebook: true, is_interactive: true, columns: None };
+const NOTEBOOK: Medium =
+    Medium { is_notebook: true, is_interactive: true, is_silent: false, columns: None };
 
 /// The program's exit status.
 #[derive(Clone, Copy, PartialEq, Eq)]

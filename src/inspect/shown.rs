@@ -47,6 +47,8 @@ pub struct Medium {
     pub is_notebook: bool,
     /// The entry was typed at a prompt or in a cell, and is not a script.
     pub is_interactive: bool,
+    /// A notebook's client sent the entry for its own ends, and the user does not see it.
+    pub is_silent: bool,
     /// The terminal's width, if there is one.
     pub columns: Option<usize>,
 }

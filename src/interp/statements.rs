@@ -66,7 +66,9 @@ impl Interp {
                 self.site = term.span.clone();
                 let shown = self.shown(&value).map_err(|error| error.at(&term.span))?;
                 (self.sink)(Event::Show(shown));
-                self.globals.set_result(value);
+                if !self.medium.is_silent {
+                    self.globals.set_result(value);
+                }
             }
             return Ok(());
         }

@@ -10,7 +10,8 @@ use crate::inspect::Medium;
 use crate::interp::{Datum, Handle, Interp};
 
 /// Where the outputs of a program's calls go: they are text, and each call is an entry.
-pub const PLAIN: Medium = Medium { is_notebook: false, is_interactive: true, columns: None };
+pub const PLAIN: Medium =
+    Medium { is_notebook: false, is_interactive: true, is_silent: false, columns: None };
 
 type Sink = Box<dyn FnMut(Notice)>;
 

@@ -94,6 +94,68 @@ fn a_silent_request_shows_nothing_and_is_not_counted() {
     assert_eq!(answer.reply["user_expressions"]["bad"]["status"], "error");
 }
 
+fn silently(kernel: &mut Kernel, code: &str) {
+    kernel.ask("execute_request", json!({"code": code, "silent": true}));
+}
+
+fn saved(kernel: &mut Kernel) -> String {
+    kernel.run(":save saved.tl");
+    std::fs::read_to_string(kernel.folder.path().join("saved.tl")).unwrap()
+}
+
+#[test]
+fn what_a_client_looks_at_leaves_no_trace() {
+    let mut kernel = Kernel::start();
+    kernel.run("shared w = 1");
+    let expressions = json!({"a": "w + 100", "b": "missing", "c": "normal(2)"});
+    kernel.ask("execute_request", json!({"code": "set w = 2; 7", "user_expressions": expressions}));
+    for code in ["w * 50", "missing", "uniform(3)", "print([k for k in range(3)])"] {
+        silently(&mut kernel, code);
+    }
+    assert_eq!(saved(&mut kernel), "shared w = 1\nset w = 2\n7\n");
+    assert_eq!(kernel.shown("_"), "7");
+    assert_eq!(kernel.shown(":undo"), "undid `set w = 2; 7`, which had changed w");
+}
+
+#[test]
+fn what_a_client_changes_is_saved_and_is_undone_with_the_cell_before() {
+    let mut kernel = Kernel::start();
+    silently(&mut kernel, "shared w = 1.0; seen = []");
+    assert_eq!(kernel.run(":undo").reply["evalue"], "there is nothing to undo");
+    kernel.run("set w = 2; seen.append(0); 7");
+    silently(&mut kernel, "set w += uniform(()); seen.append(1); 99");
+    silently(&mut kernel, "seen[0] = 5; missing");
+    kernel.run("last = _");
+    let (script, state) = (saved(&mut kernel), "(w, seen, last, uniform(()))");
+    let mut replay = Kernel::start();
+    replay.run(&script);
+    assert_eq!(replay.shown(state), kernel.shown(state));
+    assert_eq!(kernel.shown("(seen, last)"), "([5, 1], 7)");
+    kernel.run(":undo\n:undo\n:undo");
+    assert_eq!(kernel.shown("(w, seen)"), "(1.0, [])");
+    assert_eq!(saved(&mut kernel), "shared w = 1.0\nseen = []\n(w, seen)\n");
+}
+
+#[test]
+fn a_long_collection_shows_its_ends_and_prints_whole() {
+    let mut kernel = Kernel::start();
+    kernel.run("long = list(range(1001))");
+    for (code, text) in [
+        ("long", "[0, 1, 2, ..., 998, 999, 1000]"),
+        ("tuple(long)", "(0, 1, 2, ..., 998, 999, 1000)"),
+        ("dict(zip(long, long))", "{0: 0, 1: 1, 2: 2, ..., 998: 998, 999: 999, 1000: 1000}"),
+        (
+            "[[k, 0] for k in range(501)]",
+            "[[0, 0], [1, 0], [2, 0], ..., [498, 0], [499, 0], [500, 0]]",
+        ),
+        ("(1, 2, 3, long, 5, 6, 7)", "(1, 2, 3, [0, 1, 2, ..., 998, 999, 1000], 5, 6, 7)"),
+    ] {
+        assert_eq!(kernel.shown(code), text);
+    }
+    assert_eq!(kernel.shown("long[1:]").matches(", ").count(), 999);
+    assert_eq!(kernel.run("print(long, repr(long))").stream("stdout").matches(", ").count(), 2000);
+}
+
 #[test]
 fn undo_takes_back_a_cell_and_quit_loses_nothing() {
     let mut kernel = Kernel::start();

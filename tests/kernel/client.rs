@@ -74,7 +74,8 @@ pub struct Kernel {
     channels: [Connection<DealerSocket>; 2],
     iopub: Connection<SubSocket>,
     runtime: Runtime,
-    _folder: TempDir,
+    /// The kernel's working folder.
+    pub folder: TempDir,
 }
 
 pub fn tallow() -> Command {
@@ -147,6 +148,8 @@ impl Kernel {
         let fill = |word: &&str| word.replace("{connection_file}", file.to_str().unwrap());
         let mut command = Command::new(argv[0]);
         command.args(argv[1..].iter().map(fill)).current_dir(&folder).stderr(Stdio::null());
+        // A kernel that is killed leaves its private sockets behind.
+        command.env("TMPDIR", folder.path());
         let mut process = Process(command.spawn().unwrap());
         wait_until("the kernel's ports", || {
             assert_eq!(process.0.try_wait().unwrap(), None, "the kernel has ended");
@@ -162,7 +165,7 @@ impl Kernel {
             let channels = [shell, control].map(|socket| Connection::new(socket, key, "tests"));
             (channels, Connection::new(iopub, key, "tests"))
         });
-        let mut kernel = Self { process, ports, channels, iopub, runtime, _folder: folder };
+        let mut kernel = Self { process, ports, channels, iopub, runtime, folder };
         assert_eq!(kernel.broadcast().kind, "iopub_welcome");
         kernel
     }
@@ -193,9 +196,13 @@ impl Kernel {
         finish(&self.runtime, receive(&mut self.iopub))
     }
 
+    pub fn next_reply(&mut self, channel: Channel) -> Message {
+        finish(&self.runtime, receive(&mut self.channels[channel as usize]))
+    }
+
     /// The channel's next reply, which must be to this request.
     pub fn reply(&mut self, channel: Channel, id: &str) -> Value {
-        let reply = finish(&self.runtime, receive(&mut self.channels[channel as usize]));
+        let reply = self.next_reply(channel);
         assert_eq!(reply.parent, id, "{reply:?}");
         reply.content
     }

@@ -1,6 +1,6 @@
 //! Bad messages, interrupts, floods and shutdown.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use serde_json::json;
@@ -80,6 +80,60 @@ fn a_busy_kernel_beats_and_an_interrupt_keeps_its_state() {
     // One that comes between cells stops nothing.
     kernel.control("interrupt_request", json!({}));
     assert_eq!(kernel.shown("w"), "7");
+}
+
+#[test]
+fn an_interrupt_on_the_shell_does_not_wait_for_the_cell() {
+    let mut kernel = Kernel::start();
+    let cell = kernel.begin(ENDLESS);
+    let interrupt = kernel.send(Channel::Shell, request("interrupt_request", json!({})));
+    let mut replies = [(); 2].map(|()| kernel.next_reply(Channel::Shell));
+    replies.sort_by_key(|reply| reply.parent == cell);
+    assert_eq!((&*replies[0].kind, &replies[0].parent), ("interrupt_reply", &interrupt));
+    assert_eq!(replies[1].content["ename"], "Interrupted");
+    while kernel.broadcast().kind != "error" {}
+    // One that comes between cells stops nothing.
+    assert_eq!(kernel.ask("interrupt_request", json!({})).reply["status"], "ok");
+    assert_eq!(kernel.shown("w"), "7");
+}
+
+#[test]
+fn a_comm_is_closed_as_soon_as_it_is_opened() {
+    let mut kernel = Kernel::start();
+    let content = json!({"comm_id": "c1", "target_name": "jupyter.widget", "data": {}});
+    let id = kernel.send(Channel::Shell, request("comm_open", content));
+    let [_busy, close, idle] = [(); 3].map(|()| kernel.broadcast());
+    assert_eq!((&*close.kind, &close.parent), ("comm_close", &id));
+    assert_eq!(close.content, json!({"comm_id": "c1", "data": {}}));
+    assert_eq!(idle.content["execution_state"], "idle");
+    assert_eq!(kernel.shown("1 + 1"), "2");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_frame_of_an_absurd_length_costs_only_its_connection() {
+    let mut kernel = Kernel::start();
+    kernel.run("x = 5");
+    let mut greeting = b"\xff\0\0\0\0\0\0\0\0\x7f\x03\0NULL".to_vec();
+    greeting.resize(64, 0);
+    let [shell, control, iopub, heartbeat, stdin] = kernel.ports;
+    let dealers = [shell, control, stdin].map(|port| (port, "DEALER"));
+    for (port, kind) in dealers.into_iter().chain([(iopub, "SUB"), (heartbeat, "REQ")]) {
+        let body =
+            [b"\x05READY\x0bSocket-Type\0\0\0", &[kind.len() as u8][..], kind.as_bytes()].concat();
+        let ready = [&[4, body.len() as u8], &body[..]].concat();
+        for handshake in [&[][..], &ready] {
+            for length in [1 << 40, 1 << 62, u64::MAX] {
+                let mut stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
+                let bytes = [&greeting, handshake, &[2], &length.to_be_bytes()].concat();
+                stream.write_all(&bytes).unwrap();
+                // It returns when the kernel hangs up, which may show as a reset.
+                let _ = stream.read_to_end(&mut Vec::new());
+            }
+        }
+    }
+    assert_eq!(kernel.heartbeat("alive"), "alive");
+    assert_eq!(kernel.shown(&format!("# {}\nx", "long ".repeat(200_000))), "5");
 }
 
 #[test]

@@ -12,7 +12,7 @@ use super::wire::Request;
 use crate::diagnostic::Source;
 use crate::front::NOTEBOOK;
 use crate::front::flood::Flood;
-use crate::inspect::Shown;
+use crate::inspect::{Medium, Shown};
 use crate::session::{Ending, Error, Notice, Output, Session};
 
 const FLOODED: &str =
@@ -34,17 +34,18 @@ impl Cell {
         self.publish("execute_input", json!({"code": code, "execution_count": self.count}));
         let limits = Rc::new(RefCell::new((Flood::default(), Progress::default())));
         let (cell, lent) = (self.clone(), limits.clone());
-        let outcome = run(session, format!("<cell {}>", self.count), code, move |notice| {
-            let (flood, progress) = &mut *lent.borrow_mut();
-            match notice {
-                Notice::Output(output) => cell.admit(output, flood),
-                Notice::Progress(bars) => {
-                    if let Some(report) = progress.report(&cell.request, &bars) {
-                        cell.outbox.broadcast(report);
+        let outcome =
+            run(session, format!("<cell {}>", self.count), code, NOTEBOOK, move |notice| {
+                let (flood, progress) = &mut *lent.borrow_mut();
+                match notice {
+                    Notice::Output(output) => cell.admit(output, flood),
+                    Notice::Progress(bars) => {
+                        if let Some(report) = progress.report(&cell.request, &bars) {
+                            cell.outbox.broadcast(report);
+                        }
                     }
                 }
-            }
-        });
+            });
         let (flood, progress) = limits.take();
         if let Some(report) = progress.rest() {
             self.outbox.broadcast(report);
@@ -90,19 +91,20 @@ impl Cell {
 
 /// Runs code that a client sends for its own ends, and publishes nothing.
 pub fn run_unseen(session: &mut Session, code: &str) -> Outcome {
-    run(session, "<request>".into(), code, drop)
+    run(session, "<request>".into(), code, Medium { is_silent: true, ..NOTEBOOK }, drop)
 }
 
 fn run(
     session: &mut Session,
     name: String,
     code: &str,
+    medium: Medium,
     mut hear: impl FnMut(Notice) + 'static,
 ) -> Outcome {
     let last = Rc::new(RefCell::new(None));
     let kept = last.clone();
     let source = Source { name, text: code.into(), folder: None };
-    let ending = session.stream(source, NOTEBOOK, move |notice| {
+    let ending = session.stream(source, medium, move |notice| {
         if let Notice::Output(Output::Result(shown)) = &notice {
             kept.replace(Some(shown.clone()));
         }

@@ -12,6 +12,8 @@ mod interrupts;
 mod outbox;
 mod progress;
 mod publisher;
+#[cfg(unix)]
+mod relay;
 mod server;
 mod shell;
 mod wire;

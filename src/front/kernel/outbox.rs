@@ -48,6 +48,10 @@ impl Outbox {
         let _ = self.0.blocking_send(Outgoing::Reply(message.into()));
     }
 
+    pub async fn reply_async(&self, message: JupyterMessage) {
+        let _ = self.0.send(Outgoing::Reply(message.into())).await;
+    }
+
     pub fn write(&self, request: &Arc<Request>, stream: &'static str, text: String) {
         let text = Text { request: request.clone(), stream, text };
         let _ = self.0.blocking_send(Outgoing::Text(text));

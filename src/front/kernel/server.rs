@@ -29,6 +29,10 @@ pub struct Server {
 
 impl Server {
     pub async fn serve(&self, info: &ConnectionInfo, outgoing: Receiver<Outgoing>) -> Result<()> {
+        #[cfg(unix)]
+        let mut relay = super::relay::Relay::new(info)?;
+        #[cfg(unix)]
+        let info = &relay.private;
         let id = &message("", Value::Null).header.session;
         let at = |url: String| move |cause: RuntimeError| error!("cannot listen at {url}: {cause}");
         let iopub = jupyter::create_kernel_iopub_xpub_connection(info, id).await;
@@ -42,6 +46,8 @@ impl Server {
         let (control_replies, control) = control.map_err(at(info.control_url()))?.split();
         let shell = jupyter::create_kernel_shell_connection(info, id).await;
         let (shell_replies, shell) = shell.map_err(at(info.shell_url()))?.split();
+        #[cfg(unix)]
+        relay.open().await?;
 
         tokio::spawn(Publisher::new(iopub, shell_replies).run(outgoing));
         tokio::spawn(echo(heartbeat.socket));
@@ -61,6 +67,14 @@ impl Server {
     async fn forward(&self, mut inbox: Inbox) -> Result<()> {
         loop {
             let request = inbox.next().await;
+            // Some clients send it here, where it must not wait for the cell that it is to stop.
+            if request.kind() == "interrupt_request" {
+                let reply = request.reply(self.interrupt());
+                self.outbox.broadcast_async(request.status("busy")).await;
+                self.outbox.reply_async(reply).await;
+                self.outbox.broadcast_async(request.status("idle")).await;
+                continue;
+            }
             // Older clients send it here. The session replies, if it can be stopped in time.
             let is_last = request.kind() == "shutdown_request";
             self.interrupts.note_arrival(&request);
@@ -71,16 +85,18 @@ impl Server {
         }
     }
 
+    fn interrupt(&self) -> Value {
+        self.interrupts.raise();
+        json!({"status": "ok"})
+    }
+
     /// Answers the control socket, until it asks for a shutdown.
     async fn control(&self, mut inbox: Inbox, mut replies: RouterSendConnection) {
         loop {
             let request = inbox.next().await;
             let content = match request.kind() {
                 "kernel_info_request" => kernel_info(),
-                "interrupt_request" => {
-                    self.interrupts.raise();
-                    json!({"status": "ok"})
-                }
+                "interrupt_request" => self.interrupt(),
                 "shutdown_request" => super::shell::shutdown(&request),
                 other => {
                     log(format_args!("ignored a control message of type {other:?}"));

@@ -31,6 +31,11 @@ struct Execute {
     stop_on_error: Option<bool>,
 }
 
+#[derive(Deserialize)]
+struct CommOpen {
+    comm_id: String,
+}
+
 pub struct Shell {
     session: Session,
     incoming: Receiver<Request>,
@@ -69,13 +74,14 @@ impl Shell {
                     let content = content.unwrap_or_else(|fault| self.refusal(&request, &fault));
                     self.outbox.reply(request.reply(content));
                 }
+                None if request.kind() == "comm_open" => self.close_comm(&request),
                 None => log(format_args!("ignored a message of type {:?}", request.kind())),
             }
             self.outbox.broadcast(request.status("idle"));
         }
     }
 
-    /// The reply's content, if this kind of request is known.
+    /// The reply's content, if this kind of request is known and has one.
     fn answer(
         &mut self,
         request: &Arc<Request>,
@@ -96,6 +102,17 @@ impl Shell {
             "shutdown_request" => Ok(shutdown(request)),
             _ => return None,
         })
+    }
+
+    /// There are no comm targets, and a client waits on its comm until it is told so.
+    fn close_comm(&self, request: &Request) {
+        match request.content() {
+            Ok(CommOpen { comm_id }) => {
+                let content = json!({"comm_id": comm_id, "data": {}});
+                self.outbox.broadcast(request.broadcast("comm_close", content));
+            }
+            Err(fault) => log(format_args!("ignored a malformed comm_open: {fault}")),
+        }
     }
 
     fn refusal(&self, request: &Request, fault: &serde_json::Error) -> Value {

@@ -29,7 +29,9 @@ impl Interp {
             StatementKind::Def(definition) | StatementKind::Fn(definition) => &definition.comment,
             _ => "",
         };
-        let is_quiet = matches!(statement.kind, StatementKind::Term { quiet: true, .. });
+        let is_silent = self.medium.is_silent;
+        let is_quiet =
+            matches!(statement.kind, StatementKind::Term { quiet, .. } if quiet || is_silent);
         let form = Form::Whole { comment: comment.into(), is_quiet };
         let result = self.recorded(&statement.span, Some(form), |interp| {
             interp.note_files_used(statement);
@@ -47,6 +49,7 @@ impl Interp {
                 self.warn(Diagnostic::warning(message).at(&statement.span));
                 Ok(())
             }
+            (result, _) if is_silent => result,
             (result, _) => result.inspect_err(|_| self.script.history.note_action()),
         }
     }

@@ -87,6 +87,19 @@ impl History {
         }
     }
 
+    /// Makes a silent entry part of the one before it, whose old state holds only without it.
+    fn merge(&mut self, later: Done) {
+        let Some(mut done) = self.done.pop_back() else { return };
+        // They are restored from the first, and the oldest state must be the one that stays.
+        done.names.splice(..0, later.names);
+        done.variables.splice(..0, later.variables);
+        done.objects.splice(..0, later.objects);
+        done.labels.splice(..0, later.labels);
+        done.bytes = (done.bytes + later.bytes).min(MAX_KEPT);
+        done.entry.wrote_file |= later.entry.wrote_file;
+        self.push(done);
+    }
+
     fn push(&mut self, done: Done) {
         self.done.push_back(done);
         let mut bytes: usize = self.done.iter().map(|done| done.bytes).sum();
@@ -120,15 +133,19 @@ impl Interp {
         self.script.trail.begin();
     }
 
-    /// Ends the open entry, and gives its text. One that only looked leaves no step to undo.
+    /// Ends the open entry, and gives its text. One that only looked leaves no step to undo,
+    /// and if it was silent, no trace in the journal or the random state either.
     pub(super) fn close_entry(&mut self) -> Option<Span> {
         let entry = self.script.history.open.take()?;
         let (text, before) = (entry.text.clone(), &entry.before);
         let (names, variables) = (self.globals.end_keeping(), self.engine.keeper.end());
         let (objects, labels) = self.script.trail.end(self.globals.user("_"));
-        let is_look = !entry.has_acted
-            && names.len() + variables.len() + objects.len() == 0
-            && self.changed_settings(before).next().is_none();
+        let is_idle = !entry.has_acted && names.len() + variables.len() + objects.len() == 0;
+        if is_idle && self.medium.is_silent {
+            self.engine.random.set(before.random);
+            self.script.journal.truncate(before.journal);
+        }
+        let is_look = is_idle && self.changed_settings(before).next().is_none();
         if !is_look {
             let values = names.iter().filter_map(|former| former.value.as_ref());
             let result = before.result.value.iter().filter(|value| value.expr().is_none());
@@ -137,7 +154,11 @@ impl Interp {
                 .chain(objects.iter().map(trail::Former::bytes))
                 .fold(0, usize::saturating_add)
                 .min(MAX_KEPT);
-            self.script.history.push(Done { entry, names, variables, objects, labels, bytes });
+            let done = Done { entry, names, variables, objects, labels, bytes };
+            match self.medium.is_silent {
+                true => self.script.history.merge(done),
+                false => self.script.history.push(done),
+            }
         }
         Some(text)
     }
