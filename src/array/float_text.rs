@@ -34,7 +34,7 @@ pub(super) fn positional_limit(dtype: DType) -> f64 {
 }
 
 /// The float of this dtype that is nearest to `x`.
-pub(super) fn nearest(x: f64, dtype: DType) -> f64 {
+pub fn nearest(x: f64, dtype: DType) -> f64 {
     let number = Number::Float(x);
     match dtype {
         DType::F16 => number.to::<f16>().number().to(),

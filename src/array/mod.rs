@@ -18,7 +18,7 @@ pub use buffer::{Buffer, Pool, byte_text, check_available, reserve, reserved};
 pub use dtype::DType;
 pub(crate) use element::with_element;
 pub use element::{Element, Number};
-pub use float_text::float_text;
+pub use float_text::{float_text, nearest};
 pub use layout::{Layout, Shape, Strides, coalesce_pair};
 pub use print::{EDGE, THRESHOLD, words};
 pub use resident::Resident;

@@ -82,6 +82,13 @@ impl<'a> View<'a> {
         }));
     }
 
+    /// The first element that passes the test.
+    pub fn find<T: Element>(self, test: impl Fn(&T) -> bool) -> Option<T> {
+        let mut found = None;
+        self.each(|element| found = found.or_else(|| Some(element).filter(&test)));
+        found
+    }
+
     /// Copies `count` elements from position `start` on.
     ///
     /// # Safety

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::Interp;
+use super::builtins::overloads::resolve_method;
 use super::call::Arguments;
 use super::collections::has_method;
 use super::value::Value;
@@ -84,6 +85,7 @@ impl Interp {
         match self.library_method(receiver, name).cloned() {
             Some(function) if !has_method(receiver, name) => {
                 arguments.positional.insert(0, receiver.clone());
+                resolve_method(name, &mut arguments);
                 self.call(&function, arguments)
             }
             _ => self.call_method(receiver, name, arguments),

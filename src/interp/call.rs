@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::Interp;
 use super::assist::{missing_argument, unknown_keyword};
-use super::builtins::Builtin;
+use super::builtins::{Builtin, overloads};
 use super::collections::{Dict, is_changing};
 use super::scope::{Capture, Frame, Local};
 use super::statements::{Block, Flow};
@@ -179,8 +179,13 @@ impl Interp {
             .into())
     }
 
-    fn call_closure(&mut self, closure: &Rc<Closure>, arguments: Arguments) -> Result<Value> {
+    fn call_closure(&mut self, closure: &Rc<Closure>, mut arguments: Arguments) -> Result<Value> {
         let Routine { definition, in_library, is_node, .. } = &*closure.routine;
+        if *in_library
+            && let Some(result) = overloads::resolve(self, &definition.name.text, &mut arguments)?
+        {
+            return Ok(result);
+        }
         let parameters =
             definition.parameters.iter().map(|parameter| (&parameter.name.text, parameter.kind));
         let arguments = arguments.bind(&definition.name.text, parameters, |position| {

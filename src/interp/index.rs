@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::Interp;
+use super::promote::working_dtype;
 use super::tensor::{Data, Tensor, joined};
 use super::value::Value;
 use crate::array::{Array, DType};
@@ -237,6 +238,14 @@ impl Interp {
                 .iter()
                 .map(|value| self.tensor(value))
                 .collect::<Result<_>>()?;
+        }
+        let is_spoiled = base.dtype().is_half()
+            && (operands[0].dtype().is_integer()
+                || working_dtype(base.dtype(), &operands[..1]) != base.dtype());
+        if let (Some(op), None, true) = (combine, index, is_spoiled) {
+            // Rounding the operand first could make it zero or infinite.
+            let result = self.binary(op, &base.clone().into(), &operands[0].clone().into())?;
+            return self.write(base, None, None, &result, evaluate);
         }
         operands[0] = self.stored(&operands[0], base.dtype(), &|| "the array".into())?;
         let write = Write { path: steps, combine };

@@ -19,6 +19,7 @@ mod headroom;
 mod host;
 mod import;
 mod index;
+mod integers;
 mod named;
 mod operators;
 mod promote;

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use super::Interp;
 use super::collections::identical;
+use super::promote::working_dtype;
 use super::value::Value;
 use crate::array::DType;
 use crate::diagnostic::{Result, bail};
@@ -34,13 +35,17 @@ pub fn elementwise(operator: Operator) -> Option<Binary> {
 pub fn on_host(operator: Operator, left: &Value, right: &Value) -> Option<Value> {
     let (a, b) = match (left, right) {
         (&Value::Int(a), &Value::Int(b)) => match operator {
-            Operator::Add => return Some(Value::Int(a.wrapping_add(b))),
-            Operator::Subtract => return Some(Value::Int(a.wrapping_sub(b))),
-            Operator::Multiply => return Some(Value::Int(a.wrapping_mul(b))),
+            Operator::Add => return a.checked_add(b).map(Value::Int),
+            Operator::Subtract => return a.checked_sub(b).map(Value::Int),
+            Operator::Multiply => return a.checked_mul(b).map(Value::Int),
             Operator::FloorDivide if b > 0 => return Some(Value::Int(a.div_euclid(b))),
             Operator::Mod if b > 0 => return Some(Value::Int(a.rem_euclid(b))),
             Operator::Divide => (a as f64, b as f64),
             Operator::Power if b < 0 => return Some(Value::Float((a as f64).powf(b as f64))),
+            Operator::Power => return a.checked_pow(b.try_into().ok()?).map(Value::Int),
+            Operator::ShiftLeft if (0..63).contains(&b) => {
+                return a.checked_mul(1 << b).map(Value::Int);
+            }
             _ => return None,
         },
         (&Value::Float(a), &Value::Float(b)) => (a, b),
@@ -128,22 +133,22 @@ impl Interp {
     }
 
     pub(super) fn matmul(&mut self, left: &Value, right: &Value) -> Result<Value> {
-        let mut operands = self.alike(&[left.clone(), right.clone()])?;
-        let dtype = operands[0].dtype();
-        if dtype == DType::Bool {
-            operands = operands
-                .iter()
-                .map(|operand| self.cast(operand, DType::I64))
-                .collect::<Result<_>>()?;
+        let mut operands = [self.tensor(left)?, self.tensor(right)?];
+        let (dtype, weak) = self.common_dtype(&operands);
+        let dtype = self.settled((dtype, weak));
+        let working =
+            if dtype == DType::Bool { DType::I64 } else { working_dtype(dtype, &operands) };
+        for operand in &mut operands {
+            *operand = self.promoted(operand, working)?;
         }
-        let product = self.apply(Prim::MatMul, &operands)?;
+        let product = self.apply_exactly(Prim::MatMul, &operands, weak)?;
         Ok(self.cast(&product, dtype)?.into())
     }
 
     pub(super) fn prefix(&mut self, prefix: Prefix, operand: &Value) -> Result<Value> {
         match (prefix, operand) {
             (Prefix::Not, _) => Ok(Value::Bool(!self.truth(operand, "`not`")?)),
-            (Prefix::Minus, Value::Int(x)) => Ok(Value::Int(x.wrapping_neg())),
+            (Prefix::Minus, &Value::Int(x)) if x != i64::MIN => Ok(Value::Int(-x)),
             (Prefix::Minus, Value::Float(x)) => Ok(Value::Float(-x)),
             (Prefix::Minus, _) => self.unary(Unary::Negative, operand),
             (Prefix::Invert, _) => self.unary(Unary::Invert, operand),

@@ -4,29 +4,64 @@ use smallvec::SmallVec;
 
 use super::Interp;
 use super::tensor::{Data, Tensor};
+use super::text::truncate;
 use super::value::Value;
-use crate::array::{Array, DType};
+use crate::array::{Array, DType, Number, float_text, nearest};
 use crate::diagnostic::{Diagnostic, Result, bail, error};
 use crate::graph::{Binary, Domain, Expr, Prim, Unary, Walk};
 
 /// An integer in `array` that `dtype` cannot hold.
 fn misfit(array: &Array, dtype: DType) -> Option<i64> {
-    let mut found = None;
-    if !dtype.is_float() && !array.dtype().is_float() && dtype < array.dtype() {
-        array.view().each(|integer: i64| {
-            found = found.or(Some(integer).filter(|&integer| !dtype.holds(integer)))
-        });
-    }
-    found
+    (!dtype.is_float() && !array.dtype().is_float() && dtype < array.dtype())
+        .then(|| array.view().find(|&integer| !dtype.holds(integer)))?
+}
+
+/// An integer in `array` that would be infinite in the float `dtype`.
+fn overflowing(array: &Array, dtype: DType) -> Option<i64> {
+    (dtype == DType::F16 && array.dtype().is_integer())
+        .then(|| array.view().find(|&integer: &i64| nearest(integer as f64, dtype).is_infinite()))?
+}
+
+/// A float in `array` whose whole part the integer `dtype` cannot hold.
+fn float_misfit(array: &Array, dtype: DType) -> Option<f64> {
+    let fits = |x| truncate(Number::Float(x)).is_ok_and(|whole| dtype.holds(whole));
+    (dtype.is_integer() && array.dtype().is_float()).then(|| array.view().find(|&x| !fits(x)))?
+}
+
+/// The dtype in which to compute a result of `dtype`. That is `f32` for a half float that would
+/// round a weak integer, or turn a weak float into zero or infinity.
+pub fn working_dtype(dtype: DType, operands: &[Tensor]) -> DType {
+    let is_spoiled = |operand: &Tensor| {
+        let is_integer = operand.dtype().is_integer();
+        let Some(array) = operand.array() else { return is_integer };
+        let is_lost = |&x: &f64| {
+            let half = nearest(x, dtype);
+            half != x && (is_integer || half == 0.0 || half.is_infinite())
+        };
+        array.view().find(is_lost).is_some()
+    };
+    let is_too_narrow =
+        dtype.is_half() && operands.iter().filter(|operand| operand.weak).any(is_spoiled);
+    if is_too_narrow { DType::F32 } else { dtype }
 }
 
 impl Interp {
     /// The dtype that operands are brought to, and whether they are all weak.
     pub(super) fn common_dtype(&self, operands: &[Tensor]) -> (DType, bool) {
-        self.common_of(operands.iter().map(|operand| (operand.dtype(), operand.weak)))
+        let (dtype, weak) =
+            self.common_of(operands.iter().map(|operand| (operand.dtype(), operand.weak)));
+        let mut integers = operands.iter().filter(|operand| operand.dtype().is_integer());
+        match dtype {
+            DType::U8 | DType::I32 if integers.any(|list| list.weak && list.rank() > 0) => {
+                (DType::I64, weak)
+            }
+            DType::F16 | DType::BF16 if integers.any(|operand| !operand.weak) => (DType::F32, weak),
+            _ => (dtype, weak),
+        }
     }
 
-    pub(super) fn common_of(&self, dtypes: impl Iterator<Item = (DType, bool)>) -> (DType, bool) {
+    /// Which dtype wins. It is also all that decides whether one can be stored in another.
+    fn common_of(&self, dtypes: impl Iterator<Item = (DType, bool)>) -> (DType, bool) {
         let (mut strong, mut weak) = (None::<DType>, DType::Bool);
         for (dtype, is_weak) in dtypes {
             if is_weak {
@@ -55,9 +90,12 @@ impl Interp {
         }
     }
 
-    /// As `cast`, but an integer that does not fit is an error.
+    /// As `cast`, but a number that does not fit an integer dtype is an error.
     #[inline]
     pub(super) fn promoted(&mut self, tensor: &Tensor, dtype: DType) -> Result<Tensor> {
+        if let Some(x) = tensor.array().and_then(|array| float_misfit(array, dtype)) {
+            bail!("the float {} does not fit in {dtype}", float_text(x, DType::F64));
+        }
         match tensor.array().and_then(|array| misfit(array, dtype)) {
             Some(integer) => bail!("the integer {integer} does not fit in {dtype}"),
             None if tensor.weak
@@ -125,7 +163,7 @@ impl Interp {
         }
         let converted =
             self.cast(&x, self.in_domain(op.name(), op.domain(), x.dtype(), x.weak)?)?;
-        Ok(self.apply(Prim::Unary(op), &[converted])?.weakened(x.weak).into())
+        Ok(self.apply_exactly(Prim::Unary(op), &[converted], x.weak)?.weakened(x.weak).into())
     }
 
     /// What `op` means for booleans, as in NumPy.
@@ -161,10 +199,15 @@ impl Interp {
             };
         }
         let dtype = self.in_domain(op.name(), op.domain(), dtype, weak)?;
-        for operand in operands.iter_mut().filter(|operand| operand.dtype() != dtype) {
-            *operand = self.promoted(operand, dtype)?;
+        let working = working_dtype(dtype, &operands);
+        for operand in operands.iter_mut().filter(|operand| operand.dtype() != working) {
+            *operand = self.promoted(operand, working)?;
         }
-        Ok(self.apply(Prim::Binary(op), &operands)?.weakened(weak).into())
+        let mut result = self.apply_exactly(Prim::Binary(op), &operands, weak)?;
+        if working != dtype {
+            result = self.cast(&result, op.gives(dtype))?;
+        }
+        Ok(result.weakened(weak).into())
     }
 
     pub(super) fn select(&mut self, condition: &Value, yes: &Value, no: &Value) -> Result<Value> {
@@ -204,6 +247,9 @@ impl Interp {
             return Err(error!("{} holds {dtype}, and a float cannot be stored in it", target())
                 .help(format!("to drop the fraction, write cast(..., {dtype})")));
         }
+        if let Some(integer) = tensor.array().and_then(|array| overflowing(array, dtype)) {
+            bail!("cannot store into {}: the integer {integer} does not fit in {dtype}", target());
+        }
         self.promoted(tensor, dtype)
             .map_err(|error| error.context(format_args!("cannot store into {}", target())))
     }
@@ -216,7 +262,7 @@ impl Interp {
         target: &dyn Fn() -> String,
     ) -> Result<Tensor> {
         if tensor.expr().is_none() || dtype.is_float() || tensor.dtype() <= dtype {
-            return if dtype.is_float() {
+            return if dtype.is_float() && (tensor.expr().is_some() || tensor.dtype().is_float()) {
                 self.cast(tensor, dtype)
             } else {
                 self.stored(tensor, dtype, target)

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::Interp;
 use super::assign::Target;
+use super::integers::folded;
 use super::operators::{compare_on_host, on_host};
 use super::scope::{Compiler, Frame, Local, Slot, target_names};
 use super::value::{Items, Value};
@@ -68,6 +69,9 @@ impl Compiler<'_> {
     }
 
     fn term_here(&mut self, term: &Term) -> Result<Code> {
+        if let Some(integer) = folded(term).and_then(|worth| worth.try_into().ok()) {
+            return Ok(constant(Value::Int(integer)));
+        }
         let at = self.at(&term.span);
         Ok(match &term.kind {
             TermKind::None => constant(Value::None),

@@ -124,9 +124,6 @@ def _is_sequence(x) = native
 
 def _is_weak(x) = native
 
-# Whether this is a scalar value.
-def _is_number(x) = native
-
 def _is_text(x) = native
 
 def _is_dict(x) = native
@@ -214,10 +211,10 @@ def _float_only(dtype, what) {
   return dtype
 }
 
-# The promoted dtype of those operands that are float arrays, or `floatx` if none is.
+# The promoted dtype of those operands that are arrays, or `floatx` if none is of floats.
 def _float_type(*xs) {
-  floats = [x for x in xs if x.dtype.kind == "f" and not _is_weak(x)]
-  return _result_type(*floats) if len(floats) > 0 else _floatx()
+  dtype = _result_type(*[x for x in xs if not _is_weak(x)])
+  return dtype if dtype.kind == "f" else _floatx()
 }
 
 # Operands as arrays, the weak ones in the dtype that they take from the rest, which indexing or

@@ -45,8 +45,7 @@ def variable(g, name) = native
 # >>> diff([1, 4, 9, 16])
 # [3, 5, 7]
 def diff(a, b=None, *, names=False, n=1, axis=-1, prepend=None, append=None) {
-  if b is None { return _differences(a, n, axis, prepend, append) }
-  return _differences(a, b, axis, prepend, append) if _is_number(b) else _diff(a, b, names)
+  return _differences(a, n, axis, prepend, append) if b is None else _diff(a, b, names)
 }
 
 # A report of the rewrites that compiling makes in a graph, and of why each call of a `fn` that

@@ -100,7 +100,7 @@ def slice(start, stop=..., step=None) = native
 # (3, 1)
 def divmod(x1, x2) = (floor_divide(x1, x2), mod(x1, x2))
 
-# `x1 ** x2`: another name for `power`.
+# `x1 ** x2`.
 # >>> pow(2, 10)
 # 1024
-def pow(x1, x2) = power(x1, x2)
+def pow(x1, x2) = x1 ** x2

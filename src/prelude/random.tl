@@ -9,11 +9,12 @@ def seed(n) = native
 # Draws from a normal distribution. The parameters broadcast to the shape.
 # Like every draw, it is a value made now; but in a `fn`, with an expression for a parameter or
 # with `fresh=True`, it is an expression that is drawn anew at each evaluation.
+# The shape comes first. Numbers by position from which NumPy would draw too, as in `normal(100, 15, 1000)`,
+# are an error: give the parameters by name.
 # >>> x = normal(10000, mean=5, std=0.1)
 # >>> abs(mean(x) - 5) < 0.01
 # True
 def normal(shape=None, mean=0, std=1, dtype=None, fresh=False) {
-  _shape_is_first("normal", shape, mean, std)
   mean, std = _operand(mean), _operand(std)
   dtype = _float_type(mean, std) if dtype is None else _float_only(dtype, "a normal draw")
   shape = _draw_shape(shape, mean, std)
@@ -22,21 +23,32 @@ def normal(shape=None, mean=0, std=1, dtype=None, fresh=False) {
   return _scaled_draw("normal", shape, dtype, fresh, std, mean)
 }
 
-# Draws spread evenly from `low` up to `high`. See `normal` for when a draw is made.
+# Draws spread evenly from `low` up to but not including `high`. See `normal` for when a draw is made.
 # >>> x = uniform((2, 3), low=-1, high=1)
 # >>> x.shape
 # (2, 3)
 # >>> all(abs(x) <= 1)
 # True
 def uniform(shape=None, low=0, high=1, dtype=None, fresh=False) {
-  _shape_is_first("uniform", shape, low, high)
   low, high = _operand(low), _operand(high)
   dtype = _float_type(low, high) if dtype is None else _float_only(dtype, "a uniform draw")
   shape = _draw_shape(shape, low, high)
   width = _float(high) - _float(low)
   fits = all((width >= 0) & isfinite(width))
   width = _require(width, fits, "`low` and `high` must be finite, and `low` cannot be above `high`")
-  return _scaled_draw("uniform", shape, dtype, fresh, width, low)
+  is_standard = _is_exactly(low, 0) and _is_exactly(high, 1)
+  if is_standard and dtype.itemsize > 2 { return _draw("uniform", shape, dtype, fresh) }
+  fits = all(isfinite(cast(low, dtype)) & isfinite(cast(high, dtype)))
+  width = _require(width, fits, f"the bounds do not fit in {dtype}")
+  # Half of the range always fits the dtype, but halving would lose the last digit of a tiny one.
+  parts = where(isfinite(cast(width, dtype)), 1, 2)
+  if _is_exactly(parts, 1) {
+    x = _scaled_draw("uniform", shape, dtype, fresh, width, low)
+  } else {
+    x = _scaled_draw("uniform", shape, dtype, fresh, width / cast(parts, width.dtype), _float(low) / cast(parts, _float(low).dtype)) * cast(parts, dtype)
+  }
+  bottom, top = _inner_bounds(low, high, dtype)
+  return where(x > top, top, where(x < bottom, bottom, x))
 }
 
 # Draws that are 1 with probability `p` and otherwise 0, as floats unless a dtype is given.
@@ -59,7 +71,6 @@ def bernoulli(shape=None, p=0.5, dtype=None, fresh=False) {
 # >>> unique(randint(1000, 1, 4))
 # [1, 2, 3]
 def randint(shape, low, high=None, dtype=None, fresh=False) {
-  _shape_is_first("randint", shape, low, high)
   if high is None { low, high = 0, low }
   low, high = _integers(low, "`low`"), _integers(high, "`high`")
   dtype = i64 if dtype is None else _dtype(dtype)
@@ -119,8 +130,17 @@ def _scaled_draw(kind, shape, dtype, fresh, scale, offset) {
   return x if _is_exactly(offset, 0) else x + offset
 }
 
-# Refuses or warns of NumPy's order: `normal(0, 1, 100)` would ask for no numbers at all.
-def _shape_is_first(name, shape, second, third) = native
+# The least and the greatest number of the dtype from `low` up to `high`, also as `<` rounds `high`.
+def _inner_bounds(low, high, dtype) {
+  limits = finfo(dtype)
+  # From 5/8 to 10/8 of the gap to the next number, so that adding it rounds to that one.
+  def step(x) = stop_gradient(maximum(abs(x) * (0.625 * limits.eps), limits.tiny * limits.eps))
+  low, high = cast(low, f64), cast(high, f64)
+  bottom, top = [cast(cast(x, dtype), f64) for x in (low, high)]
+  bottom = cast(where((bottom < low) & (low < high), bottom + step(bottom), bottom), dtype)
+  bottom = _require(bottom, all((bottom < high) | (low == high)), f"no {dtype} lies from `low` up to `high`")
+  return bottom, maximum(cast(top - step(top), dtype), bottom)
+}
 
 # The shape asked for, or else that of the parameters, broadcast together.
 def _draw_shape(shape, first=0, second=0) {
@@ -131,5 +151,8 @@ def _draw_shape(shape, first=0, second=0) {
 # A parameter that cannot make the result larger than the shape of the draw.
 def _parameter(x, shape, dtype) = cast(x, dtype) if x.ndim == 0 else broadcast_to(cast(x, dtype), shape)
 
-# Whether a dtype has all these integers.
-def _holds(dtype, integers) = True if dtype == i64 else all(cast(cast(integers, dtype), i64) == integers)
+# Whether a dtype has all the integers from zero to these.
+def _holds(dtype, integers) {
+  if dtype.kind == "f" { return all(abs(cast(integers, f64)) <= 2 / finfo(dtype).eps) }
+  return True if dtype == i64 else all(cast(cast(integers, dtype), i64) == integers)
+}

@@ -2,10 +2,13 @@
 
 # The total of all elements, or along an axis or a tuple of axes. Booleans and integers give `i64`.
 # `keepdims` leaves each reduced axis in place, with length 1. The total starts from `initial`, and
-# takes only the elements at which `where` holds.
+# takes only the elements at which `where` holds. With `start`, it is Python's: the items are added to
+# that one by one. After a list, a second argument that cannot be its axis is `start`.
 # >>> sum([[1, 2], [3, 4]], axis=0)
 # [4, 6]
-def sum(a, axis=None, dtype=None, keepdims=False, initial=None, where=None) = native
+# >>> sum([[1, 2], [3]], [])
+# [1, 2, 3]
+def sum(a, axis=None, dtype=None, keepdims=False, initial=None, where=None, *, start=None) = native
 
 # The product of all elements, or along axes. Booleans and integers give `i64`.
 # >>> prod([[1, 2], [3, 4]], axis=1)
@@ -13,7 +16,8 @@ def sum(a, axis=None, dtype=None, keepdims=False, initial=None, where=None) = na
 def prod(a, axis=None, dtype=None, keepdims=False, initial=None, where=None) = native
 
 # The largest element, of all or along axes; NaN if there is one. Given several scalars, it is the
-# largest of them. With `key`, or of strings, it is Python's. `default` is the answer for no items.
+# largest of them. With `key`, or of strings, tuples or several lists, it is Python's. `default` is the
+# answer for no items.
 # >>> max([[1, 5], [3, 4]], axis=1)
 # [5, 4]
 # >>> max(2, 7)

@@ -133,8 +133,8 @@ config(floatx=f32)
 tenth = 0.1
 assert json(tenth * ones(1, f64)) == "[0.1]" and 2 ** 40 + 1 == 1099511627777
 
-# An integer never widens a float, and the two half floats meet in f32.
-for t in [f16, bf16, f32] { assert (ones(1, t) + ones(1, i64)).dtype == (ones(1, bool) * ones(1, t)).dtype == t }
+# Integers meet half floats in f32, as the two half floats meet, and widen no other float.
+for t in [f16, bf16, f32] { assert (ones(1, t) + ones(1, i64)).dtype == f32 and (ones(1, bool) * ones(1, t)).dtype == t }
 assert (ones(1, f16) + ones(1, bf16)).dtype == f32
 
 # An integer that has to become a float becomes `floatx`.
@@ -143,10 +143,12 @@ for t in [f32, f64] {
   for n in [ones(2, u8), ones(2, i64), ones(2, bool)] { assert (n / n).dtype == mean(n).dtype == exp(n).dtype == t }
 }
 
-# Integers wrap.
-assert 9223372036854775807 + 1 == -9223372036854775807 - 1 and array(255, u8) + 1 == 0
+# Arrays of integers wrap, and plain integers do not.
+assert array(9223372036854775807) + 1 == -9223372036854775807 - 1 and array(255, u8) + 1 == 0
 fn f(i: i32) = i * i
 assert f(65536) == 0
+9223372036854775807 + 1
+#! i64
 
 # Dividing an integer by zero, a literal that is too large, and too much memory are errors.
 1 // 0

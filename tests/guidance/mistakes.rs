@@ -253,11 +253,11 @@ fn jax_and_pytorch_habits() {
 }
 
 #[test]
-fn a_draw_of_nothing_warns_only_if_it_reads_as_numpys() {
+fn a_draw_of_nothing_is_refused_only_if_it_reads_as_numpys() {
     let mut session = Session::new();
     for code in ["normal(0, 1, 100)", "uniform(0, 1)", "randint(0, 10)"] {
         let answer = answer(&mut session, code);
-        assert!(answer.starts_with("warning: this draws no numbers"), "{answer}");
+        assert!(answer.starts_with("error: the shape of a draw comes first"), "{answer}");
         assert!(answer.contains(&format!("1 | {code}")), "{answer}");
     }
     for code in ["normal(0)", "normal(0, std=2)", "randint(0, 0, 10)", "randint((0,), 10)"] {

@@ -21,7 +21,7 @@ DTYPES = {
     "f32": np.dtype("float32"),
     "f64": np.dtype("float64"),
 }
-I64, F64 = DTYPES["i64"], DTYPES["f64"]
+I64, F16, F32, F64 = (DTYPES[name] for name in ("i64", "f16", "f32", "f64"))
 
 
 def names(text: str) -> list[str]:
@@ -69,8 +69,19 @@ def is_weak(x: Any) -> bool:
 def promoted(*operands: Any) -> np.dtype[Any]:
     strong = [x.dtype for x in operands if not is_weak(x)]
     floats = [dtype for dtype in strong if dtype.kind == "f"]
-    weak = [np.asarray(x).dtype.type(0).item() for x in operands if is_weak(x)]
-    return np.result_type(*(floats or strong), *weak)
+    weak = [np.asarray(x) for x in operands if is_weak(x)]
+    dtype = np.result_type(*(floats or strong), *(x.dtype.type(0).item() for x in weak))
+    if dtype == F16 and any(other.kind in "iu" for other in strong):
+        return F32
+    if dtype.kind in "iu" and any(x.ndim > 0 and x.dtype == I64 for x in weak):
+        return I64
+    return dtype
+
+
+def is_spoiled_by_half(x: Any) -> bool:
+    exact = np.asarray(x)
+    half = exact.astype(F16)
+    return bool(np.any((half != exact) & ((exact.dtype == I64) | (half == 0) | np.isinf(half))))
 
 
 def promoting(
@@ -80,6 +91,9 @@ def promoting(
 
     def call(*operands: Any, **options: Any) -> Any:
         dtype = convert(promoted(*operands))
+        if dtype == F16 and any(is_weak(x) and is_spoiled_by_half(x) for x in operands):
+            result = function(*(np.asarray(x, F32) for x in operands), **options)
+            return result.astype(F16) if result.dtype == F32 else result
         return function(*(np.asarray(x, dtype) for x in operands), **options)
 
     return call

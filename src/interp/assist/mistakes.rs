@@ -4,7 +4,7 @@
 use std::rc::Rc;
 
 use super::spellings;
-use crate::diagnostic::{Diagnostic, Result, Span, bail, error, nearest};
+use crate::diagnostic::{Diagnostic, Span, error, nearest};
 use crate::graph::listed;
 use crate::interp::Interp;
 use crate::interp::value::Value;
@@ -121,31 +121,6 @@ impl Interp {
             },
         };
         error.help(help)
-    }
-
-    /// Catches a draw in NumPy's order, `normal(0, 1, 100)`, which has no numbers or no meaning here.
-    /// `call` is the function's name and its first three arguments.
-    pub(in crate::interp) fn check_shape_is_first(&mut self, call: &[Value]) -> Result<()> {
-        let [name, shape, second, third] = call else { unreachable!("the prelude declares these") };
-        let number = |value: &Value| value.number().map(|number| number.to::<f64>());
-        let is_float = matches!(shape, Value::Float(_));
-        let Some(length) = number(shape).filter(|&length| length <= 0.0 || is_float) else {
-            return Ok(());
-        };
-        let example = match &**name.as_text("the name")? {
-            "normal" => "normal((2, 3), mean=0, std=1)".into(),
-            name => format!("{name}((2, 3), low=0, high=10)"),
-        };
-        // NumPy's second argument is a spread or an upper bound, and so lies above these.
-        let is_swapped = number(second).is_some_and(|second| second > length.min(0.0));
-        if matches!(third, Value::Tuple(_)) || is_swapped && (is_float || length < 0.0) {
-            bail!("the shape of a draw comes first, not last: {example}");
-        } else if is_swapped {
-            let warning = Diagnostic::warning("this draws no numbers, because its shape is 0");
-            let help = format!("the shape comes first: {example}; if none are meant, write `(0,)`");
-            self.warn(warning.help(help));
-        }
-        Ok(())
     }
 
     /// The error for calling what is no function, at the site of the call.

@@ -1,6 +1,7 @@
 //! The private functions with which the prelude examines and checks its arguments.
 
 use super::Native;
+use crate::array::{Array, Number};
 use crate::diagnostic::{Result, bail};
 use crate::graph::Prim;
 use crate::interp::Interp;
@@ -24,7 +25,6 @@ pub fn find(name: &str) -> Option<Native> {
             Ok(Value::Bool(arguments[0].expr().is_some_and(|expr| expr.fact().length.is_some())))
         },
         "_result_type" => result_type,
-        "_is_number" => |_, arguments| Ok(Value::Bool(arguments[0].number().is_some())),
         "_is_text" => |_, arguments| Ok(Value::Bool(matches!(arguments[0], Value::Text(_)))),
         "_is_dict" => |_, arguments| Ok(Value::Bool(matches!(arguments[0], Value::Dict(_)))),
         "_is_tuple" => |_, arguments| Ok(Value::Bool(matches!(arguments[0], Value::Tuple(_)))),
@@ -52,14 +52,14 @@ pub fn find(name: &str) -> Option<Native> {
 }
 
 fn result_type(interp: &mut Interp, arguments: &[Value]) -> Result<Value> {
-    let mut dtypes = Vec::new();
+    let mut operands = Vec::new();
     for value in interp.items(&arguments[0])? {
-        dtypes.push(match value {
-            Value::DType(dtype) => (dtype, false),
-            _ => interp.tensor(&value).map(|tensor| (tensor.dtype(), tensor.weak))?,
+        operands.push(match value {
+            Value::DType(dtype) => Array::scalar(dtype, Number::Int(0)).into(),
+            _ => interp.tensor(&value)?,
         });
     }
-    Ok(Value::DType(interp.common_of(dtypes.into_iter()).0))
+    Ok(Value::DType(interp.common_dtype(&operands).0))
 }
 
 fn require(interp: &mut Interp, arguments: &[Value]) -> Result<Value> {

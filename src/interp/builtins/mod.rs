@@ -8,6 +8,7 @@ mod derivatives;
 mod files;
 mod inspect;
 mod loops;
+pub mod overloads;
 mod python;
 mod random;
 mod reduce;

@@ -8,6 +8,7 @@ use crate::array::{Number, check_available, reserved};
 use crate::diagnostic::{Result, bail, error};
 use crate::interp::call::Arguments;
 use crate::interp::collections::{Dict, Form, Progress, Range};
+use crate::interp::integers::{counted, too_large};
 use crate::interp::text::{append, quote, truncate};
 use crate::interp::value::{Items, Value};
 use crate::interp::{Event, Interp};
@@ -59,7 +60,7 @@ fn len(interp: &mut Interp, args: &[Value]) -> Result<Value> {
         Value::Dict(dict) => dict.len() as i64,
         Value::Range(range) => range.checked_len()?,
         Value::Progress(_) => i64::try_from(interp.iterate(&args[0])?.remaining())
-            .map_err(|_| error!("this range is too long to count"))?,
+            .map_err(|_| too_large("the length of this range"))?,
         Value::Tensor(tensor) if tensor.rank() > 0 => return interp.length(tensor, 0),
         other => bail!("{} has no length", other.kind()),
     }))
@@ -113,10 +114,11 @@ fn zip(interp: &mut Interp, args: &[Value]) -> Result<Value> {
 fn enumerate(interp: &mut Interp, args: &[Value]) -> Result<Value> {
     let (mut iter, start) = (interp.iterate(&args[0])?, interp.integer(&args[1], "`enumerate`")?);
     if let Value::Progress(_) = args[0] {
+        counted(start, iter.remaining().saturating_sub(1))?;
         return Progress::value(Form::Enumerate(start), vec![args[0].clone()]);
     }
     tuples(interp, iter.remaining(), 2, |interp, at| {
-        Ok(vec![Value::Int(start.wrapping_add(at as i64)), iter.next(interp)?.unwrap_or_default()])
+        Ok(vec![Value::Int(counted(start, at)?), iter.next(interp)?.unwrap_or_default()])
     })
 }
 
@@ -167,9 +169,7 @@ fn parse_integer(text: &str, base: u32) -> Result<i64> {
         without_underscores(digits, radix).filter(|digits| !digits.starts_with(['+', '-']));
     i64::from_str_radix(&format!("{sign}{}", digits.unwrap_or_default()), radix).map_err(|error| {
         match error.kind() {
-            IntErrorKind::PosOverflow | IntErrorKind::NegOverflow => {
-                error!("{} does not fit an integer", quote(text))
-            }
+            IntErrorKind::PosOverflow | IntErrorKind::NegOverflow => too_large(quote(text)),
             _ => error!("{} is not an integer in base {radix}", quote(text)),
         }
     })

@@ -6,12 +6,14 @@ use crate::diagnostic::{Result, bail, error};
 use crate::graph::{Along, Binary, Item, Prim, Reduce};
 use crate::interp::Interp;
 use crate::interp::call::Arguments;
+use crate::interp::collections::Range;
 use crate::interp::tensor::Tensor;
 use crate::interp::value::Value;
+use crate::syntax::Operator;
 
 pub fn find(name: &str) -> Option<Native> {
     Some(match name {
-        "sum" => |interp, arguments| total(interp, Reduce::Sum, arguments),
+        "sum" => sum,
         "prod" => |interp, arguments| total(interp, Reduce::Prod, arguments),
         "max" => |interp, arguments| extreme(interp, Reduce::Max, arguments),
         "min" => |interp, arguments| extreme(interp, Reduce::Min, arguments),
@@ -40,7 +42,25 @@ fn reduce(
     let mut axes = interp.axes(if is_own_element { &Value::None } else { axis }, array.rank())?;
     axes.sort_unstable();
     let keep = interp.truth(keep, "`keepdims`")?;
-    interp.apply(Prim::Reduce { op, axes: axes.into(), keep }, &[array])
+    let plain = array.weak;
+    let result =
+        interp.apply_exactly(Prim::Reduce { op, axes: axes.into(), keep }, &[array], plain)?;
+    let is_number = plain && result.rank() == 0;
+    Ok(result.weakened(is_number))
+}
+
+/// As `Interp::array`, but plain integers stay weak, so that their total is a plain integer too.
+fn operand(interp: &mut Interp, value: &Value, dtype: &Value) -> Result<Tensor> {
+    let tensor = interp.tensor(value)?;
+    if tensor.weak && !tensor.dtype().is_float() && dtype.is_none() {
+        return Ok(tensor);
+    }
+    interp.array(&Value::Tensor(tensor), dtype)
+}
+
+/// As `Interp::cast`, but a weak tensor stays so.
+fn recast(interp: &mut Interp, tensor: &Tensor, dtype: DType) -> Result<Tensor> {
+    Ok(interp.cast(tensor, dtype)?.weakened(tensor.weak))
 }
 
 fn peak(interp: &mut Interp, arguments: &[Value]) -> Result<Value> {
@@ -61,8 +81,7 @@ fn size_along(interp: &mut Interp, arguments: &[Value]) -> Result<Value> {
     for axis in interp.axes(&arguments[1], array.rank())? {
         size = match (size, interp.length(&array, axis.into())?) {
             (Value::Int(1), length) => length,
-            (Value::Int(size), Value::Int(length)) => Value::Int(size.wrapping_mul(length)),
-            (size, length) => interp.binary(Binary::Multiply, &size, &length)?,
+            (size, length) => interp.operate(Operator::Multiply, &size, &length)?,
         };
     }
     Ok(size)
@@ -70,10 +89,10 @@ fn size_along(interp: &mut Interp, arguments: &[Value]) -> Result<Value> {
 
 /// The array in the dtype that it is summed in, and the dtype of the result.
 fn summable(interp: &mut Interp, array: &Value, dtype: &Value) -> Result<(Tensor, DType)> {
-    let array = interp.array(array, dtype)?;
+    let array = operand(interp, array, dtype)?;
     let result =
         if dtype.is_none() && !array.dtype().is_float() { DType::I64 } else { array.dtype() };
-    Ok((interp.cast(&array, if result == DType::Bool { DType::I64 } else { result })?, result))
+    Ok((recast(interp, &array, if result == DType::Bool { DType::I64 } else { result })?, result))
 }
 
 /// A reduction with `initial` or `where`, which the prelude composes from plain ones.
@@ -83,27 +102,40 @@ fn reduce_from(interp: &mut Interp, name: &str, arguments: [&Value; 6]) -> Resul
     interp.call(&composed, Arguments::of(arguments))
 }
 
+fn sum(interp: &mut Interp, arguments: &[Value]) -> Result<Value> {
+    let [numpys @ .., start] = arguments else { unreachable!("the prelude declares `start` last") };
+    if start.is_none() {
+        return total(interp, Reduce::Sum, numpys);
+    }
+    let [items, Value::None, Value::None, Value::Bool(false), Value::None, Value::None] = numpys
+    else {
+        return Err(error!("`start` goes with a sequence alone")
+            .help("with NumPy's arguments, use `initial`"));
+    };
+    let items = interp.items(items)?;
+    items.iter().try_fold(start.clone(), |total, item| {
+        interp.step()?;
+        interp.operate(Operator::Add, &total, item)
+    })
+}
+
 fn total(interp: &mut Interp, op: Reduce, arguments: &[Value]) -> Result<Value> {
     if let [array, axis, dtype, keep, initial, mask] = arguments
         && !(initial.is_none() && mask.is_none())
     {
         return reduce_from(interp, op.name(), [array, axis, dtype, keep, initial, mask]);
     }
-    let (array, dtype) = summable(interp, &arguments[0], &arguments[2])?;
+    // No items would make an array of floats, but Python's answer is an integer.
+    let is_empty = arguments[0].sequence().is_some_and(|items| items.values.borrow().is_empty());
+    let no_integers = is_empty.then(|| Value::Range(Range { start: 0, stop: 0, step: 1 }.into()));
+    let (array, dtype) =
+        summable(interp, no_integers.as_ref().unwrap_or(&arguments[0]), &arguments[2])?;
     let total = reduce(interp, op, array, &arguments[1], &arguments[3])?;
-    Ok(interp.cast(&total, dtype)?.into())
-}
-
-/// Python's `max` or `min`: the first item that no other beats.
-fn best(interp: &mut Interp, op: Reduce, items: &Value, key: &Value) -> Result<Value> {
-    let ranked = interp.sorted(items, key, &Value::Bool(op == Reduce::Max))?;
-    ranked.into_iter().next().ok_or_else(|| {
-        error!("`{}` has no answer for an empty sequence", op.name()).help("give one as `default`")
-    })
+    Ok(recast(interp, &total, dtype)?.into())
 }
 
 /// Whether no array could be made of it, so that a function with Python's name has Python's meaning.
-fn is_not_numeric(value: &Value) -> Result<bool> {
+pub fn is_not_numeric(value: &Value) -> Result<bool> {
     let mut found = matches!(value, Value::Dict(_));
     value.leaves(&mut |leaf| found |= matches!(leaf, Value::Text(_) | Value::None))?;
     Ok(found)
@@ -125,40 +157,27 @@ fn extreme(interp: &mut Interp, op: Reduce, arguments: &[Value]) -> Result<Value
         if is_numpys {
             bail!("`keepdims`, `initial` and `where` are for arrays of numbers, without `key`");
         }
-        if key.is_none() && matches!(axis, Value::Int(_)) {
-            bail!("strings have no axis to go along");
+        if !axis.is_none() || !more.is_empty() {
+            bail!("an axis is for arrays of numbers, without `key`");
         }
-        let several = || Value::list([first, axis].into_iter().chain(&more).cloned().collect());
-        return best(interp, op, &if axis.is_none() { first.clone() } else { several() }, key);
+        return interp.best(op, first, key);
     }
     if more.is_empty() && !(initial.is_none() && mask.is_none()) {
         return reduce_from(interp, op.name(), [first, axis, &Value::None, keep, initial, mask]);
-    }
-    let array = interp.tensor(first)?;
-    let pairwise = if op == Reduce::Max { Binary::Maximum } else { Binary::Minimum };
-    let is_scalar = |value: &Value| {
-        value.number().is_some() || matches!(value, Value::Tensor(tensor) if tensor.rank() == 0)
-    };
-    // Given only scalars, it is Python's.
-    if array.rank() == 0 && is_scalar(axis) && more.iter().all(is_scalar) && !is_numpys {
-        return [axis]
-            .into_iter()
-            .chain(&more)
-            .try_fold(first.clone(), |best, other| interp.binary(pairwise, &best, other));
     }
     if !more.is_empty()
         || matches!(axis, Value::Float(_))
         || matches!(axis, Value::Tensor(axis) if axis.dtype().is_float())
     {
         return Err(error!("`{}` takes an array and an axis, or several scalars", op.name())
-            .help(format!("to compare element by element, use `{}`", pairwise.name())));
+            .help(format!("to compare element by element, use `{}`", Binary::folding(op).name())));
     }
-    let array = interp.strong(&array.into())?;
+    let array = operand(interp, first, &Value::None)?;
     // On booleans the primitive is `any` or `all`, which have an answer for nothing.
     let dtype = array.dtype();
-    let array = interp.cast(&array, dtype.max(DType::U8))?;
+    let array = if dtype == DType::Bool { interp.cast(&array, DType::U8)? } else { array };
     let extreme = reduce(interp, op, array, axis, keep)?;
-    Ok(interp.cast(&extreme, dtype)?.into())
+    Ok(recast(interp, &extreme, dtype)?.into())
 }
 
 fn logical(interp: &mut Interp, name: &str, op: Reduce, arguments: &[Value]) -> Result<Value> {
@@ -183,9 +202,10 @@ fn logical(interp: &mut Interp, name: &str, op: Reduce, arguments: &[Value]) -> 
 
 /// With no axis, or for a scalar, the elements are taken as one vector.
 fn on_lines(interp: &mut Interp, op: Along, array: Tensor, axis: &Value) -> Result<(Tensor, u8)> {
+    let plain = array.weak;
     let array = if axis.is_none() || array.rank() == 0 { interp.flattened(array)? } else { array };
     let axis = if axis.is_none() { 0 } else { interp.axis(axis, array.rank())? };
-    Ok((interp.apply(Prim::Along { op, axis }, &[array])?, axis))
+    Ok((interp.apply_exactly(Prim::Along { op, axis }, &[array], plain)?, axis))
 }
 
 /// A function of an array and an axis.

@@ -2,6 +2,7 @@
 
 use crate::diagnostic::{Result, error};
 use crate::graph::Window;
+use crate::interp::integers::too_large;
 
 /// The step is never zero.
 #[derive(Clone, Copy)]
@@ -29,7 +30,7 @@ impl Range {
 
     /// The length, which only here can be beyond an `i64`.
     pub fn checked_len(&self) -> Result<i64> {
-        i64::try_from(self.len()).map_err(|_| error!("this range is too long to count"))
+        i64::try_from(self.len()).map_err(|_| too_large("the length of this range"))
     }
 
     pub(super) fn holds(&self, integer: i64) -> bool {

@@ -1,9 +1,10 @@
-//! A stable sort whose comparisons may fail or disagree, as the standard library's may not.
+//! Ranking items. The sort is stable, and its comparisons may fail or disagree, as the standard library's may not.
 
 use std::cmp::Ordering;
 
 use crate::array::reserved;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Result, error};
+use crate::graph::Reduce;
 use crate::interp::Interp;
 use crate::interp::call::Arguments;
 use crate::interp::value::Value;
@@ -18,8 +19,42 @@ impl Interp {
         let mut items = self.items(iterable)?;
         let wanted =
             if self.truth(reverse, "`reverse`")? { Ordering::Greater } else { Ordering::Less };
+        let mut keys = self.keys(&items, key)?;
+        let order = merge_sort(keys.len(), |later, earlier| {
+            self.engine.interrupt.check()?;
+            Ok(self.order(&keys[later], &keys[earlier])? == Some(wanted))
+        })?;
+        keys.clear();
+        keys.extend(order.into_iter().map(|at| std::mem::take(&mut items[at])));
+        Ok(keys)
+    }
+
+    /// Python's `max` or `min`: an item takes the lead only by beating the one that has it.
+    pub(in crate::interp) fn best(
+        &mut self,
+        op: Reduce,
+        iterable: &Value,
+        key: &Value,
+    ) -> Result<Value> {
+        let items = self.items(iterable)?;
+        let keys = self.keys(&items, key)?;
+        let wanted = if op == Reduce::Max { Ordering::Greater } else { Ordering::Less };
+        let mut best = 0;
+        for at in 1..keys.len() {
+            self.engine.interrupt.check()?;
+            if self.order(&keys[at], &keys[best])? == Some(wanted) {
+                best = at;
+            }
+        }
+        items.into_iter().nth(best).ok_or_else(|| {
+            error!("`{}` has no answer for an empty sequence", op.name())
+                .help("give one as `default`")
+        })
+    }
+
+    fn keys(&mut self, items: &[Value], key: &Value) -> Result<Vec<Value>> {
         let mut keys = reserved(items.len())?;
-        for item in &items {
+        for item in items {
             let key = if key.is_none() {
                 item.clone()
             } else {
@@ -28,12 +63,6 @@ impl Interp {
             // An expression inside a tuple is evaluated only if a tie reaches it.
             keys.push(if key.expr().is_some() { self.force(&key, "sorting")? } else { key });
         }
-        let order = merge_sort(keys.len(), |later, earlier| {
-            self.engine.interrupt.check()?;
-            Ok(self.order(&keys[later], &keys[earlier])? == Some(wanted))
-        })?;
-        keys.clear();
-        keys.extend(order.into_iter().map(|at| std::mem::take(&mut items[at])));
         Ok(keys)
     }
 }

@@ -6,6 +6,7 @@ use crate::array::{DType, Number, float_text};
 use crate::diagnostic::{Result, bail, error};
 use crate::interp::Interp;
 use crate::interp::call::Arguments;
+use crate::interp::integers::too_large;
 use crate::interp::value::Value;
 
 /// Takes from the front of `text` the characters that pass the test.
@@ -236,7 +237,12 @@ impl Interp {
 pub fn truncate(number: Number) -> Result<i64> {
     match number {
         Number::Float(x) if !(i64::MIN as f64..i64::MAX as f64).contains(&x) => {
-            bail!("{} does not fit an integer", float_text(x, DType::F64))
+            let text = float_text(x, DType::F64);
+            Err(if x.is_finite() {
+                too_large(text)
+            } else {
+                error!("{text} does not fit an integer")
+            })
         }
         _ => Ok(number.to()),
     }

@@ -24,7 +24,7 @@ def joined(combine, arrays) {
 def elu(x, alpha) = where(x > 0, x, alpha * expm1(x))
 
 def lowest(dtype) {
-  return -inf if dtype.kind == "f" else -(1 << (8 * dtype.itemsize - 1)) if dtype.kind == "i" else 0
+  return -inf if dtype.kind == "f" else iinfo(dtype).min if dtype.kind == "i" else 0
 }
 
 def highest(dtype) {

@@ -1,0 +1,136 @@
+//! Library functions whose positional arguments have one meaning in Python and another in NumPy or
+//! here. They are settled before binding, which forgets what came by position, so that a keyword
+//! only ever means what it says.
+
+use super::random::refuse_numpy_order;
+use super::reduce::is_not_numeric;
+use crate::diagnostic::{Result, bail, error};
+use crate::graph::{Binary, Reduce};
+use crate::interp::Interp;
+use crate::interp::call::Arguments;
+use crate::interp::value::{Value, nested};
+
+/// Names what is ambiguous in a call of the library's `name`, or else gives the call's result.
+#[inline]
+pub fn resolve(
+    interp: &mut Interp,
+    name: &str,
+    arguments: &mut Arguments,
+) -> Result<Option<Value>> {
+    match (name, &arguments.positional[..]) {
+        ("max", _) => return extreme(interp, Reduce::Max, arguments),
+        ("min", _) => return extreme(interp, Reduce::Min, arguments),
+        ("sum", [items, second]) if arguments.keywords.is_empty() && is_start(items, second)? => {
+            name_last(arguments, "start")
+        }
+        ("diff", [_, order]) if order.number().is_some() => {
+            if keyword(arguments, "n").is_some() {
+                bail!("`diff` got two values for `n`");
+            }
+            name_last(arguments, "n")
+        }
+        ("normal" | "uniform" | "randint", [_, _, ..]) => refuse_numpy_order(name, arguments)?,
+        ("range" | "arange" | "slice", [])
+            if keyword(arguments, "start").is_some() && keyword(arguments, "stop").is_none() =>
+        {
+            bail!("`{name}` was given `start` and no `stop`")
+        }
+        _ => {}
+    }
+    Ok(None)
+}
+
+/// A method has NumPy's meaning alone. `arguments` begin with its receiver.
+pub fn resolve_method(name: &str, arguments: &mut Arguments) {
+    match (name, arguments.positional.len()) {
+        ("max" | "min" | "sum", 2) if keyword(arguments, "axis").is_none() => {
+            name_last(arguments, "axis")
+        }
+        ("max" | "min", 1) if arguments.keywords.is_empty() => {
+            arguments.keywords.push(("axis".into(), Value::None))
+        }
+        _ => {}
+    }
+}
+
+pub fn keyword<'a>(arguments: &'a Arguments, name: &str) -> Option<&'a Value> {
+    arguments.keywords.iter().find(|(keyword, _)| **keyword == *name).map(|(_, value)| value)
+}
+
+fn name_last(arguments: &mut Arguments, name: &str) {
+    let last = arguments.positional.pop().unwrap_or_default();
+    arguments.keywords.push((name.into(), last));
+}
+
+fn is_scalar(value: &Value) -> bool {
+    value.number().is_some() || matches!(value, Value::Tensor(tensor) if tensor.rank() == 0)
+}
+
+fn first_item(value: &Value) -> Option<Value> {
+    value.sequence()?.values.borrow().first().cloned()
+}
+
+/// The rank of the array that it would make.
+fn rank(value: &Value) -> Result<usize> {
+    let (mut depth, mut inner) = (0, Some(value.clone()));
+    while let Some(list @ (Value::List(_) | Value::Tuple(_))) = &inner {
+        (depth, inner) = (nested(depth)?, first_item(list));
+    }
+    Ok(match inner {
+        Some(Value::Tensor(tensor)) => depth + tensor.rank(),
+        Some(Value::Range(_)) => depth + 1,
+        _ => depth,
+    })
+}
+
+/// Whether `sum(items, second)` is Python's.
+fn is_start(items: &Value, second: &Value) -> Result<bool> {
+    if items.is_numeric() || second.is_none() {
+        return Ok(false);
+    }
+    if let Value::Tuple(_) = second {
+        let is_tuple = |item| matches!(item, Value::Tuple(_));
+        return Ok(items.sequence().is_some() && first_item(items).is_none_or(is_tuple));
+    }
+    let rank = rank(items)? as i64;
+    Ok(match second {
+        Value::Int(-1) if rank == 1 => {
+            return Err(error!(
+                "this -1 is an axis to NumPy, and the start of the total to Python"
+            )
+            .help("write `axis=-1` or `start=-1`"));
+        }
+        // Python could not add an integer to an inner list.
+        Value::Int(_) if first_item(items).is_some_and(|item| item.sequence().is_some()) => false,
+        Value::Int(axis) => !(-rank..rank).contains(axis),
+        // An integer array of rank 0 can be an axis, but the items of a vector have none.
+        Value::Tensor(tensor) if tensor.rank() == 0 && !tensor.dtype().is_float() => rank <= 1,
+        _ => true,
+    })
+}
+
+/// Python's `max` or `min`, if that is what the call means.
+fn extreme(interp: &mut Interp, op: Reduce, arguments: &Arguments) -> Result<Option<Value>> {
+    let is_several = arguments.positional.len() > 1;
+    let is_pythons = |name: &str| name == "key" || name == "default" && !is_several;
+    if !arguments.keywords.iter().all(|(name, _)| is_pythons(name)) {
+        return Ok(None);
+    }
+    let key = keyword(arguments, "key").unwrap_or(&Value::None);
+    let items = match &arguments.positional[..] {
+        [items] if matches!(first_item(items), Some(Value::Tuple(_))) => items.clone(),
+        [] | [_] | [_, Value::None] => return Ok(None),
+        all @ [first, rest @ ..] if key.is_none() && all.iter().all(is_scalar) => {
+            let better = |best, other| interp.binary(Binary::folding(op), &best, other);
+            return rest.iter().try_fold(first.clone(), better).map(Some);
+        }
+        all @ ([Value::List(_), Value::List(_), ..] | [Value::Tuple(_), Value::Tuple(_), ..]) => {
+            Value::list(all.to_vec())
+        }
+        all if !key.is_none() || is_not_numeric(&all[0])? && !matches!(all[1], Value::Int(_)) => {
+            Value::list(all.to_vec())
+        }
+        _ => return Ok(None),
+    };
+    interp.best(op, &items, key).map(Some)
+}
