@@ -148,6 +148,7 @@ impl Graph {
             leaf: self.leaf(name, &ty, span),
             contents: RefCell::new(contents),
             owner: Default::default(),
+            untrainable: Cell::new(false),
         };
         self.intern(Op::Variable(Rc::new(variable)), Operands::new(), ty, span)
     }

@@ -1,6 +1,6 @@
 //! Nodes, which are structure alone, and expressions, which add where each one was written.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::hash::{Hash, Hasher};
 use std::rc::{Rc, Weak};
 
@@ -30,6 +30,8 @@ pub struct Variable {
     pub contents: RefCell<Array>,
     /// For optimiser state: the variable or view that owns it, and what it starts from.
     pub owner: OnceCell<(Expr, Expr)>,
+    /// A statistic or a constant of a loaded model, which optimisers leave alone.
+    pub untrainable: Cell<bool>,
 }
 
 #[derive(Clone)]
@@ -306,6 +308,15 @@ impl Expr {
 
     pub fn variable(&self) -> Option<&Rc<Variable>> {
         if let Op::Variable(variable) = self.op() { Some(variable) } else { None }
+    }
+
+    pub fn is_untrainable(&self) -> bool {
+        self.variable().is_some_and(|variable| variable.untrainable.get())
+    }
+
+    /// It has no effect on anything but a variable.
+    pub fn set_untrainable(&self, is_so: bool) {
+        self.variable().inspect(|variable| variable.untrainable.set(is_so));
     }
 
     /// The declaration of an input or a variable.

@@ -273,6 +273,7 @@ impl Interp {
             if lefts.len() != rights.len() {
                 bail!("there are {} left sides, but {} replacements", lefts.len(), rights.len());
             }
+            super::import::copy_untrainable(&lefts, &rights);
             return lefts
                 .iter()
                 .zip(&rights)

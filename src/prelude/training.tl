@@ -14,7 +14,8 @@ def state(p, init) = native
 
 # In a `fn`, updates a variable, or a list or dict of them, by a step of gradient descent on `loss`.
 # With `momentum` the step follows the sum of all gradients so far, each call scaling the older ones by
-# it. `grads` replaces the gradients, for instance by clipped ones.
+# it. `grads` replaces the gradients, for instance by clipped ones. Like every optimiser, it leaves a
+# loaded model's running statistics and constants alone.
 # >>> shared w = [1.0, -2.0]
 # >>> fn train() { sgd(sum(w ** 2), [w], rate=0.25) }
 # >>> train()
@@ -68,8 +69,13 @@ def _with_gradients(loss, params, grads) {
   }
   grads = grad(loss, list(params)) if grads is None else _as_list(grads)
   assert len(grads) == len(params), f"there are {len(grads)} gradients for {len(params)} variables"
-  return [(p, _gradient_for(p, g)) for p, g in zip(params, grads)]
+  pairs = [(p, _gradient_for(p, g)) for p, g in zip(params, grads) if not _is_untrainable(p)]
+  assert len(pairs) > 0, "a loaded model's statistics and constants are not trained: to train one, swap it for a new variable with `given`"
+  return pairs
 }
+
+# Whether it is a running statistic or a constant of a loaded model, or a view of one.
+def _is_untrainable(p) = native
 
 def _as_list(x) = list(x) if _is_sequence(x) else [x]
 

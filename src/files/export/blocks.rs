@@ -42,7 +42,7 @@ pub trait Writer {
     const FORMAT: Format;
 
     /// An array that every block may read.
-    fn weight(&mut self, name: &str, array: &Array) -> Value;
+    fn weight(&mut self, name: &str, array: &Array, trainable: bool) -> Value;
 
     fn apply(&mut self, expr: &Expr, operands: &[Value]) -> Result<Value>;
 
@@ -191,7 +191,8 @@ impl<'a> Blocks<'a> {
         };
         state.weight_bytes += array.bytes();
         check_bytes(state.weight_bytes)?;
-        let value = writer.weight(name, &array);
+        let value =
+            writer.weight(name, &array, expr.variable().is_some() && !expr.is_untrainable());
         state.leaves.insert(expr.id(), value.clone());
         Ok(value)
     }

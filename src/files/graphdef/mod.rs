@@ -2,6 +2,7 @@
 
 mod attributes;
 mod nodes;
+mod roles;
 mod tensors;
 
 use std::path::Path;
@@ -16,6 +17,7 @@ use super::proto::{Bytes, Message, text};
 use crate::diagnostic::{Result, bail, error};
 use crate::graph::Dim;
 use nodes::Reader;
+use roles::Roles;
 
 /// From this version on an empty shape is a scalar's, and no longer an unknown one.
 const SCALAR_PLACEHOLDERS: i32 = 22;
@@ -63,7 +65,7 @@ fn model(graph: &GraphDef, outputs: Option<&[Rc<str>]>, context: Context) -> Res
     };
     let version = graph.versions.as_ref().map_or(0, |versions| versions.producer);
     let functions = graph.library.as_ref().map_or(&[][..], |library| &library.function);
-    let mut reader = Reader::new(functions, context);
+    let mut reader = Reader::new(functions, Roles::new(&graph.node, functions), context);
     let placeholders = graph.node.iter().filter(|node| is_placeholder(node));
     Ok(Model {
         inputs: placeholders.map(|node| input(node, version)).collect(),

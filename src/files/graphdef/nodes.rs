@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::attributes::{attributes, like};
+use super::roles::Roles;
 use super::tensors::Tensors;
 use crate::diagnostic::{Result, bail, error};
 use crate::files::Context;
@@ -30,14 +31,16 @@ pub fn port(reference: &str) -> Result<Port> {
 
 pub struct Reader<'a> {
     signatures: HashMap<&'a str, &'a OpDef>,
+    roles: Roles,
     tensors: Tensors<'a>,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(functions: &'a [FunctionDef], context: Context<'a>) -> Self {
+    pub fn new(functions: &'a [FunctionDef], roles: Roles, context: Context<'a>) -> Self {
         let signatures = functions.iter().filter_map(|function| function.signature.as_ref());
         Self {
             signatures: signatures.map(|signature| (&*signature.name, signature)).collect(),
+            roles,
             tensors: Tensors::new(context),
         }
     }
@@ -84,8 +87,11 @@ impl<'a> Reader<'a> {
         resolve: &dyn Fn(&str) -> Result<Port>,
     ) -> Result<Body> {
         let (constants, others): (Vec<_>, Vec<_>) = nodes.partition(|node| node.op == "Const");
-        let tensors = constants.iter().map(|node| (name(&node.name), self.tensors.constant(node)));
-        let tensors = tensors.collect();
+        let tensor = |node: &&NodeDef| {
+            let trainable = self.roles.trainable(node);
+            (name(&node.name), self.tensors.constant(node).map(|it| it.with_trainable(trainable)))
+        };
+        let tensors = constants.iter().map(tensor).collect();
         let nodes = others.iter().map(|node| self.node(node, resolve)).collect::<Result<_>>()?;
         Body::new(parameters, tensors, nodes, results, effects)
     }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::held::{Held, refuse_narrow};
-use super::{Attribute, Body, Model, Name, Node, Outputs, Port, Tensor};
+use super::{Attribute, Body, Model, Name, Node, Outputs, Port, Tensor, untrainable};
 use crate::diagnostic::{Result, bail, error};
 use crate::graph::{Expr, Library, Term, Type, check_size, listed};
 
@@ -42,7 +42,9 @@ pub fn build(model: Model, library: &mut dyn Library) -> Result<Built> {
     });
     let inputs = scope.declare_inputs(library)?;
     let results = scope.run(&scope.model.body, library)?;
-    Ok(Built { inputs, results: results.into_iter().map(|held| held.expr).collect() })
+    let results: Vec<Expr> = results.into_iter().map(|held| held.expr).collect();
+    untrainable::mark(&scope.model, &results);
+    Ok(Built { inputs, results })
 }
 
 /// How many nodes are needed, if all their operators are known and they make no cycle.
@@ -258,7 +260,7 @@ impl Scope {
     }
 }
 
-/// Floats of rank 1 or more are what a model learnt, so they are variables.
+/// Floats of rank 1 or more are variables, so that they can be set, trained or not.
 fn leaf(name: &Name, tensor: &Tensor, library: &dyn Library) -> Held {
     let (array, graph, site) = (&tensor.array, library.graph(), library.site());
     let expr = tensor.leaf.get_or_init(|| match array.dtype().is_float() && array.rank() > 0 {

@@ -9,6 +9,7 @@ mod held;
 mod model;
 mod names;
 mod tensor;
+mod untrainable;
 mod weight;
 
 pub use build::{Built, build};

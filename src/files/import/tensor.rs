@@ -16,11 +16,21 @@ pub struct Claim {
     pub bytes: usize,
 }
 
+#[derive(Clone)]
 pub struct Tensor {
     pub array: Array,
     pub stored: Stored,
+    /// Whether it is a weight, if the file says.
+    pub trainable: Option<bool>,
     /// Its node, once it has one, so that every use of a subgraph shares one variable.
     pub(super) leaf: OnceCell<Expr>,
+}
+
+impl Tensor {
+    pub fn with_trainable(mut self, trainable: Option<bool>) -> Self {
+        self.trainable = trainable;
+        self
+    }
 }
 
 impl Claim {
@@ -47,7 +57,7 @@ impl Claim {
     /// As `decode`. The caller has made sure that there are bytes enough.
     pub fn read(&self, reader: &mut dyn Read, context: Context) -> Result<Tensor> {
         let array = elements::read(reader, self.stored, false, &self.shape, context)?;
-        Ok(Tensor { array, stored: self.stored, leaf: OnceCell::new() })
+        Ok(Tensor { array, stored: self.stored, trainable: None, leaf: OnceCell::new() })
     }
 
     /// The bytes of a list of numbers, each given by its bits, of which an element takes the lowest.

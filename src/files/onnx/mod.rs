@@ -2,6 +2,7 @@
 
 mod external;
 mod nodes;
+mod roles;
 mod tensors;
 
 use std::path::Path;
@@ -10,12 +11,13 @@ use std::rc::Rc;
 use super::Context;
 use super::import::{Input, Model, Outline, Port, name};
 use super::proto::onnx::{
-    AttributeProto, Dimension, FunctionProto, GraphProto, ModelProto, NodeProto, SparseTensorProto,
-    TensorProto, ValueInfo,
+    AttributeProto, Dimension, Entry, FunctionProto, GraphProto, ModelProto, NodeProto,
+    SparseTensorProto, TensorProto, ValueInfo,
 };
 use super::proto::{Bytes, Message};
 use crate::diagnostic::{Result, bail, error};
 use crate::graph::Dim;
+use roles::Roles;
 use tensors::{Tensors, stored};
 
 const LATEST_OPSET: i64 = 29;
@@ -29,12 +31,14 @@ static GRAPH: Outline = Outline::of::<GraphProto>(&[
     (12, &VALUE),
     (13, &VALUE),
     (15, &SPARSE),
+    (16, &ENTRY),
 ]);
-static NODE: Outline = Outline::of::<NodeProto>(&[(5, &ATTRIBUTE)]);
+static NODE: Outline = Outline::of::<NodeProto>(&[(5, &ATTRIBUTE), (9, &ENTRY)]);
 static ATTRIBUTE: Outline = Outline::of::<AttributeProto>(&[(6, &GRAPH)]);
 static TENSOR: Outline = Outline::of::<TensorProto>(&[]);
 static SPARSE: Outline = Outline::of::<SparseTensorProto>(&[]);
-static VALUE: Outline = Outline::of::<ValueInfo>(&[]);
+static VALUE: Outline = Outline::of::<ValueInfo>(&[(4, &ENTRY)]);
+static ENTRY: Outline = Outline::of::<Entry>(&[]);
 
 /// `outputs` names the values to compute, in the place of the file's own outputs.
 pub fn read(path: &Path, outputs: Option<&[Rc<str>]>, context: Context) -> Result<Model> {
@@ -51,7 +55,8 @@ pub fn read(path: &Path, outputs: Option<&[Rc<str>]>, context: Context) -> Resul
     if results.is_empty() {
         bail!("its graph has no outputs");
     }
-    let body = nodes::body(graph, Vec::new(), results, &mut Tensors::new(path, context))?;
+    let mut tensors = Tensors::new(path, Roles::new(&file.producer_name, graph), context);
+    let body = nodes::body(graph, Vec::new(), results, &mut tensors)?;
     let inputs = nodes::inputs(graph).map(input).collect();
     Ok(Model { inputs, body, functions: Default::default(), version })
 }

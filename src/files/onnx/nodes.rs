@@ -33,7 +33,11 @@ pub fn body(
 ) -> Result<Body> {
     let (mut held, mut nodes) = (Vec::new(), Vec::new());
     for tensor in &graph.initializer {
-        held.push((name(&tensor.name), tensors.dense(tensor)));
+        let trainable = tensors.roles.trainable(&tensor.name);
+        held.push((
+            name(&tensor.name),
+            tensors.dense(tensor).map(|it| it.with_trainable(trainable)),
+        ));
     }
     for sparse in graph.sparse_initializer.iter().filter_map(|sparse| sparse.values.as_ref()) {
         held.push((name(&sparse.name), Err(error!("sparse tensors are not supported"))));
@@ -41,11 +45,15 @@ pub fn body(
     for own in &graph.node {
         match &own.output[..] {
             [output] if own.op_type == "Constant" && is_standard(&own.domain) => {
-                held.push((name(output), tensors.constant(own)));
+                held.push((
+                    name(output),
+                    tensors.constant(own).map(|it| it.with_trainable(Some(false))),
+                ));
             }
             _ => nodes.push(node(own, tensors)),
         }
     }
+    tensors.roles.untie(&mut held, &mut nodes);
     Body::new(parameters, held, nodes, results, &[])
 }
 

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::external::External;
+use super::roles::Roles;
 use crate::array::DType;
 use crate::diagnostic::{Result, bail};
 use crate::files::Context;
@@ -39,13 +40,14 @@ pub fn stored(number: i64) -> Result<Stored> {
 
 /// Reads the tensors of one model.
 pub struct Tensors<'a> {
+    pub roles: Roles<'a>,
     external: External,
     context: Context<'a>,
 }
 
 impl<'a> Tensors<'a> {
-    pub fn new(model: &Path, context: Context<'a>) -> Self {
-        Self { external: External::beside(model), context }
+    pub fn new(model: &Path, roles: Roles<'a>, context: Context<'a>) -> Self {
+        Self { roles, external: External::beside(model), context }
     }
 
     pub fn dense(&mut self, tensor: &TensorProto) -> Result<Tensor> {

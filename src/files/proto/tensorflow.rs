@@ -7,6 +7,9 @@ use std::collections::BTreeMap;
 use super::text::messages;
 use super::{Bytes, Message};
 
+/// Our attribute on a `Const`: whether it is a weight. TensorFlow ignores names that start with `_`.
+pub const TRAINABLE: &str = "_tallow_trainable";
+
 messages! {
     pub struct GraphDef {
         #[prost(message, repeated, tag = "1")]

@@ -193,6 +193,8 @@ pub struct Leaf {
     pub name: String,
     pub r#type: Type,
     pub serial: u64,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub untrainable: bool,
 }
 
 /// A dtype and a shape.

@@ -39,6 +39,10 @@ pub fn find(name: &str) -> Option<Native> {
             let elements = interp.integer_elements(&array)?;
             Ok(Value::list(elements.into_iter().map(|own| value_of(own, true)).collect()))
         },
+        "_is_untrainable" => |interp, arguments| {
+            let place = arguments[0].expr().and_then(|view| interp.graph.place(view).ok());
+            Ok(Value::Bool(place.is_some_and(|place| place.variable.is_untrainable())))
+        },
         "_run_subgraph" => |interp, arguments| {
             let number = interp.integer(&arguments[0], "a subgraph's number")?;
             let subgraph = interp.importing.subgraphs[number as usize].clone();

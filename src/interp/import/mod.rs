@@ -60,6 +60,17 @@ impl Interp {
     }
 }
 
+/// Where `given` swaps a list of a model's weights and statistics, the new ones take their roles.
+/// A statistic that is swapped without any weight is meant to be trained.
+pub(super) fn copy_untrainable(old: &[Value], new: &[Value]) {
+    let pairs = || old.iter().zip(new).filter_map(|(old, new)| old.expr().zip(new.expr()));
+    if pairs().any(|(old, _)| old.variable().is_some() && !old.is_untrainable()) {
+        pairs()
+            .filter(|(old, _)| old.is_untrainable())
+            .for_each(|(_, new)| new.set_untrainable(true));
+    }
+}
+
 fn typable(names: &[&str]) -> Vec<String> {
     identifiers(names, |name| !syntax::is_name(name))
 }

@@ -7,7 +7,7 @@ mod operators;
 
 use std::rc::Rc;
 
-use attributes::{Attribute, data, integer, kind, shape, tensor};
+use attributes::{Attribute, data, flag, integer, kind, shape, tensor};
 use foldhash::HashMap;
 use indexmap::IndexMap;
 
@@ -20,7 +20,7 @@ use crate::array::Array;
 use crate::diagnostic::Result;
 use crate::files::proto::tensorflow::data_type::INT64;
 use crate::files::proto::tensorflow::{
-    FunctionDef, FunctionDefLibrary, GraphDef, NodeDef, VersionDef,
+    FunctionDef, FunctionDefLibrary, GraphDef, NodeDef, TRAINABLE, VersionDef,
 };
 use crate::graph::Expr;
 
@@ -186,9 +186,9 @@ fn node(name: &str, op: &str, input: Vec<String>, attributes: Vec<Attribute>) ->
 impl blocks::Writer for Writer {
     const FORMAT: Format = Format::GraphDef;
 
-    fn weight(&mut self, name: &str, array: &Array) -> Value {
+    fn weight(&mut self, name: &str, array: &Array, trainable: bool) -> Value {
         let (name, kind) = (self.names.fresh(name), kind(array.dtype()));
-        let attributes = vec![data("dtype", kind), tensor(array)];
+        let attributes = vec![data("dtype", kind), tensor(array), flag(TRAINABLE, trainable)];
         self.blocks[0].nodes.push(node(&name, "Const", Vec::new(), attributes));
         Value::Node(Output { name, kind, depth: 0 })
     }

@@ -94,12 +94,10 @@ impl Lower<'_> {
         match old.op() {
             Op::Variable(variable) if old.ty().shape().is_none() => {
                 let contents = variable.contents.borrow().clone();
-                Ok(self.graph.variable(
-                    &variable.leaf.name,
-                    Type::of(&contents),
-                    contents,
-                    old.span(),
-                ))
+                let (name, ty) = (&variable.leaf.name, Type::of(&contents));
+                let sized = self.graph.variable(name, ty, contents, old.span());
+                sized.set_untrainable(old.is_untrainable());
+                Ok(sized)
             }
             Op::Input(_) | Op::Variable(_) | Op::Constant { .. } | Op::Bound { .. } => {
                 Ok(old.clone())

@@ -87,9 +87,7 @@ impl Writer {
             return name.clone();
         }
         let name = self.names.fresh("Constant");
-        let value =
-            AttributeProto { t: Some(tensor("", array)), ..blank("value", attribute_type::TENSOR) };
-        self.push("Constant", &[], vec![value], std::slice::from_ref(&name));
+        self.block().graph.node.push(constant(&name, array));
         self.block().literals.insert(key(array), name.clone());
         name
     }
@@ -155,9 +153,12 @@ impl Writer {
 impl blocks::Writer for Writer {
     const FORMAT: Format = Format::Onnx;
 
-    fn weight(&mut self, name: &str, array: &Array) -> Value {
-        let name = self.names.fresh(name);
-        self.blocks[0].graph.initializer.push(tensor(&name, array));
+    fn weight(&mut self, name: &str, array: &Array, trainable: bool) -> Value {
+        let (name, graph) = (self.names.fresh(name), &mut self.blocks[0].graph);
+        match trainable {
+            true => graph.initializer.push(tensor(&name, array)),
+            false => graph.node.push(constant(&name, array)),
+        }
         named(name)
     }
 
@@ -211,6 +212,18 @@ fn tensor(name: &str, array: &Array) -> TensorProto {
     }
 }
 
+fn constant(name: &str, array: &Array) -> NodeProto {
+    let value =
+        AttributeProto { t: Some(tensor("", array)), ..blank("value", attribute_type::TENSOR) };
+    NodeProto {
+        output: vec![name.into()],
+        name: name.into(),
+        op_type: "Constant".into(),
+        attribute: vec![value],
+        ..Default::default()
+    }
+}
+
 fn info(name: &str, ty: &Type) -> ValueInfo {
     let dimension = |dim: &Dim| Dimension {
         dim_value: dim.known().map(|length| length as i64),
@@ -218,7 +231,7 @@ fn info(name: &str, ty: &Type) -> ValueInfo {
     };
     let shape = Some(Shape { dim: ty.dims.iter().map(dimension).collect() });
     let tensor_type = Some(TensorType { elem_type: kind(ty.dtype), shape });
-    ValueInfo { name: name.into(), r#type: Some(TypeProto { tensor_type }) }
+    ValueInfo { name: name.into(), r#type: Some(TypeProto { tensor_type }), ..Default::default() }
 }
 
 fn blank(name: &str, r#type: i32) -> AttributeProto {

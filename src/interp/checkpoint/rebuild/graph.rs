@@ -109,6 +109,7 @@ impl Nodes {
                 }
                 Some(_) => return Err(invalid("a variable's contents do not fit its type")),
             };
+            expr.set_untrainable(leaf.untrainable);
             self.leaves.insert(at, expr);
         }
         Ok(())

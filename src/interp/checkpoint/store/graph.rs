@@ -49,6 +49,7 @@ fn leaf(leaf: &Leaf) -> manifest::Leaf {
         name: leaf.name.to_string(),
         r#type: spelled_type(&leaf.ty),
         serial: leaf.serial,
+        untrainable: false,
     }
 }
 
@@ -104,7 +105,10 @@ impl Nodes {
         Ok(match *expr.op() {
             Op::Input(ref own) => Kept::Input(leaf(own)),
             Op::Variable(ref variable) => Kept::Variable {
-                leaf: leaf(&variable.leaf),
+                leaf: manifest::Leaf {
+                    untrainable: variable.untrainable.get(),
+                    ..leaf(&variable.leaf)
+                },
                 contents: self.arrays.add(&variable.contents.borrow()),
                 owner: variable.owner.get().map(|(of, init)| (self.number(of), self.number(init))),
             },
