@@ -85,7 +85,7 @@ impl Scope {
     }
 
     /// An input that has no type in Tallow is left out, unless it is needed.
-    fn declare_inputs(&self, library: &dyn Library) -> Result<Vec<Expr>> {
+    fn declare_inputs(&self, library: &mut dyn Library) -> Result<Vec<Expr>> {
         let mut declared = Vec::new();
         for input in &self.model.inputs {
             let name = &input.name;
@@ -102,7 +102,7 @@ impl Scope {
                 let ty = Type { dtype: stored.widened(), dims };
                 let expr = library.graph().input(name, ty, library.site());
                 declared.push(expr.clone());
-                Ok(vec![Held::new(expr, stored)])
+                Ok(vec![Held::input(expr, stored, library)?])
             });
             self.bind(name, held.map_err(|error| error.context(format_args!("input `{name}`"))));
         }
@@ -155,7 +155,7 @@ impl Scope {
         let positional = operands[..given].iter().map(term).collect();
         let results = library.call(&node.operator, positional, keywords)?;
         self.spend(results.len().saturating_sub(1))?;
-        let held = |result| Held::result(result, node.like, operands, library);
+        let held = |result| Held::result(result, node, operands, library);
         results.into_iter().enumerate().map(held).collect()
     }
 

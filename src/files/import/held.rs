@@ -1,6 +1,6 @@
 //! Values on their way between nodes, and the integer types that they had before being widened.
 
-use super::Like;
+use super::{Like, Node};
 use crate::diagnostic::{Result, bail};
 use crate::files::elements::Stored;
 use crate::graph::{Expr, Library, Term};
@@ -27,15 +27,23 @@ impl Held {
         Self { expr, narrow: narrow(stored) }
     }
 
+    /// An input, whose arguments must fit the file's type.
+    pub fn input(expr: Expr, stored: Stored, library: &mut dyn Library) -> Result<Self> {
+        match narrow(stored) {
+            Some(stored) => Self::through("narrow_input", expr, stored, None, library),
+            None => Ok(expr.into()),
+        }
+    }
+
     /// A node's result, which overflows as it would have in the file's type.
     pub fn result(
         (position, expr): (usize, Expr),
-        like: Like,
+        node: &Node,
         operands: &[Option<Held>],
         library: &mut dyn Library,
     ) -> Result<Self> {
         let of_input = |at: usize| operands.get(at).and_then(|held| held.as_ref()?.narrow);
-        let stored = match like {
+        let stored = match node.like {
             Like::Input(at) if position == 0 => of_input(at),
             Like::Parts(at) => of_input(at),
             Like::Stated(stored) => narrow(stored),
@@ -44,10 +52,26 @@ impl Held {
         let Some(stored) = stored.filter(|stored| stored.widened() == expr.dtype()) else {
             return Ok(expr.into());
         };
+        let source = operands.iter().flatten().next().map(|held| &held.expr);
+        match source.filter(|x| node.operator.starts_with("Cast") && x.dtype().is_float()) {
+            Some(floats) => Self::through("cast_to_narrow", expr, stored, Some(floats), library),
+            None => Self::through("wrapped", expr, stored, None, library),
+        }
+    }
+
+    /// What a function of the library makes of a value of a narrow type.
+    fn through(
+        function: &str,
+        expr: Expr,
+        stored: Stored,
+        source: Option<&Expr>,
+        library: &mut dyn Library,
+    ) -> Result<Self> {
         let bits = Term::Int(8 * stored.size() as i64);
         let signed = Term::Bool(matches!(stored, Stored::I8 | Stored::I16));
-        let mut wrapped = library.call("wrapped", vec![Term::Expr(expr), bits, signed], vec![])?;
-        Ok(Self::new(wrapped.remove(0), stored))
+        let mut arguments = vec![Term::Expr(expr), bits, signed];
+        arguments.extend(source.cloned().map(Term::Expr));
+        Ok(Self::new(library.call(function, arguments, Vec::new())?.remove(0), stored))
     }
 }
 

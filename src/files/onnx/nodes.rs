@@ -15,6 +15,10 @@ use crate::graph::Term;
 /// The integer attributes that are element types.
 const TYPES: [&str; 3] = ["to", "dtype", "stash_type"];
 
+/// Attributes of old opsets that change no result. One allowed work in place; the other allowed
+/// broadcasting, which without an `axis` is NumPy's.
+const IDLE: [&str; 2] = ["consumed_inputs", "broadcast"];
+
 /// Older files list their weights among the inputs too.
 pub fn inputs(graph: &GraphProto) -> impl Iterator<Item = &ValueInfo> {
     let weights: HashSet<&str> = graph.initializer.iter().map(|tensor| &*tensor.name).collect();
@@ -58,8 +62,9 @@ pub fn body(
 }
 
 fn node(own: &NodeProto, tensors: &mut Tensors) -> Node {
+    let stated = own.attribute.iter().filter(|each| !IDLE.contains(&&*each.name));
     let attributes: Vec<_> =
-        own.attribute.iter().map(|each| (name(&each.name), attribute(each, tensors))).collect();
+        stated.map(|each| (name(&each.name), attribute(each, tensors))).collect();
     let port = |input: &String| (!input.is_empty()).then(|| Port::first(name(input)));
     let operator = match is_standard(&own.domain) {
         true => name(&own.op_type),

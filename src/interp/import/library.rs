@@ -43,6 +43,9 @@ pub fn find(name: &str) -> Option<Native> {
             let place = arguments[0].expr().and_then(|view| interp.graph.place(view).ok());
             Ok(Value::Bool(place.is_some_and(|place| place.variable.is_untrainable())))
         },
+        "_reads_draws" => |_, arguments| {
+            Ok(Value::Bool(arguments[0].expr().is_some_and(|expr| expr.reads().draw)))
+        },
         "_run_subgraph" => |interp, arguments| {
             let number = interp.integer(&arguments[0], "a subgraph's number")?;
             let subgraph = interp.importing.subgraphs[number as usize].clone();

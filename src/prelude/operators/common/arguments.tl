@@ -9,6 +9,8 @@ def _elements(x) = native
 
 def _run_subgraph(number, arrays) = native
 
+def _reads_draws(x) = native
+
 # What an operator gets for an attribute that is a graph: it returns a tuple of the results.
 def subgraph(number) = lambda *arrays: _run_subgraph(number, arrays)
 
@@ -61,5 +63,21 @@ def wrapped(x, bits, signed) {
   if bits == 64 { return checked(x, all(x >= 0), "a uint64 is too large for i64, which holds it") }
   half = 1 << (bits - 1) if signed else 0
   return ((x + half) & ((1 << bits) - 1)) - half
+}
+
+def narrow_name(bits, signed) = f"{'' if signed else 'u'}int{bits}"
+
+# The same, cast from the floats `source`. Runtimes wrap those that an `i32` holds, and beyond that
+# and the type's own range they give whatever the processor does.
+def cast_to_narrow(x, bits, signed, source) {
+  wide, top = cast(source, f64), 2.0 ** min(max(bits, 31), 63)
+  message = f"a float is too large, or NaN, for its cast to {narrow_name(bits, signed)}{', which i64 holds' if bits == 64 else ''}"
+  return wrapped(checked(x, all((wide >= -(2.0 ** 31)) & (wide < top)), message), bits, signed)
+}
+
+# An argument for an input of such a type.
+def narrow_input(x, bits, signed) {
+  fits = x >= 0 if bits == 64 else wrapped(x, bits, signed) == x
+  return checked(x, all(fits), f"an argument does not fit in {narrow_name(bits, signed)}, its type in the file")
 }
 

@@ -69,22 +69,27 @@ def accumulated(running, first, x, axis, exclusive, reverse) {
 # Falls as `x` rises, and never overflows.
 def opposite(x) = -x if is_float(x) else ~x
 
-# The first `k` elements along an axis and their indices. Of equal ones the earlier comes first.
+# The first `k` elements along an axis and their indices. Of equal ones the earlier comes first,
+# and NaN is the largest.
 def top(x, k, axis, descending) {
   axis = _axis(axis, x.ndim)
   k = checked(k, (k >= 0) & (k <= x.shape[axis]), "`k` must be from 0 to the length of the axis")
-  order = argsort(opposite(x) if descending else x, axis)[_at(axis, slice(None, k))]
+  order = x.shape[axis] - 1 - flip(argsort(flip(x, axis), axis), axis) if descending else argsort(x, axis)
+  order = order[_at(axis, slice(None, k))]
   return take_along_axis(x, order, axis), order
 }
 
-def range_of(start, limit, delta) {
+# Floats are subtracted and multiplied in `dtype`, and divided by the step in `counted_in`. That
+# rounding decides whether there is one element more.
+def range_of(start, limit, delta, dtype, counted_in) {
   start, limit, delta = scalar(start), scalar(limit), scalar(delta)
   delta = checked(delta, delta != 0, "the step of a range cannot be zero")
   if is_float(start) {
-    count = maximum(ceil(cast(_widen(limit) - _widen(start), f64) / cast(delta, f64)), 0)
+    distance = cast(limit, dtype) - cast(start, dtype)
+    count = maximum(ceil(cast(cast(distance, counted_in) / cast(delta, counted_in), f64)), 0)
     count = checked(count, count < 2.0 ** 62, "the range is not finite, or far too long")
-    steps = cast(counting(_settled(cast(count, i64))), _widen(start).dtype)
-    return _narrow(steps * _widen(delta) + _widen(start), start)
+    steps = cast(counting(_settled(cast(count, i64))), dtype)
+    return cast(steps * cast(delta, dtype) + cast(start, dtype), start.dtype)
   }
   first, last, step = [integer(x, "each end of a range") for x in (start, limit, delta)]
   if _is_exactly(first, 0) and _is_exactly(step, 1) {

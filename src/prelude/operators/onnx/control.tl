@@ -27,29 +27,34 @@ def Scan(*arrays, body, num_scan_inputs, scan_input_axes=None, scan_input_direct
 }
 
 # A loop that cannot end early is a `scan`, and has derivatives. Any other is a `while_loop`; if it
-# also stacks outputs, that only counts the steps, for a `scan` to take them again.
+# also stacks outputs, that only counts the steps, for a `scan` to take them again. So it does for a
+# loop that was given a count alone, which the body's condition ends all the same in ONNX Runtime.
 def Loop(limit=None, going=None, *start, body) {
-  assert limit is not None or going is not None, "it has neither a count nor a condition, so it never ends"
+  is_counted, going = limit is not None and going is None, True if going is None else scalar(going)
   carries, found = len(start), dict(stops=True)
   def step(state, _) {
     next_going, *results = body(state[0], True, *state[1:])
-    found["stops"] = going is not None and not surely(scalar(next_going))
+    found["stops"] = not surely(scalar(next_going))
     return (state[0] + 1, *results[:carries]), tuple(results[carries:])
   }
   def repeated(count) {
     last, ys = scan(step, (i64(0), *start), length=count)
     return [*last[1:], *ys]
   }
-  most = (1 << 62) if limit is None else _settled(maximum(integer(limit, "the count"), 0))
-  if limit is not None {
-    results = repeated(most if going is None else _settled(where(scalar(going), most, 0)))
+  most = highest(i64) if limit is None else _settled(maximum(integer(limit, "the count"), 0))
+  # Exporters write the largest integer for no count.
+  if not surely(most >= 1 << 62) {
+    results = repeated(_settled(where(going, most, 0)))
     if not found["stops"] { return results }
   }
   def tested_step(state) {
     next_going, *results = body(state[0], True, *state[2:])
+    assert limit is not None or not surely(going & scalar(next_going)), "it has no count, and its condition always holds"
     found["stacks"] = len(results) > carries
     return (state[0] + 1, scalar(next_going), *results[:carries])
   }
-  last = while_loop(lambda state: state[1] & (state[0] < most), tested_step, (i64(0), scalar(going), *start))
-  return repeated(last[0]) if found["stacks"] else last[2:]
+  last = while_loop(lambda state: state[1] & (state[0] < most), tested_step, (i64(0), going, *start))
+  if not _reads_draws(last[0]) { return repeated(last[0]) if found["stacks"] or is_counted else last[2:] }
+  assert not found["stacks"], "a loop that draws, may end early and stacks outputs is not supported"
+  return last[2:]
 }

@@ -120,8 +120,8 @@ def Swish(x, *, alpha=1.0) = x * sigmoid(alpha * x)
 
 def Mish(x) = x * tanh(softplus(x))
 
-def Dropout(x, ratio=0.5, training=False, *, seed=None, _version) {
-  since(7, _version)
+def Dropout(x, ratio=0.5, training=False, *, seed=None, is_test=0, _version) {
+  if not is_test { since(7, _version) }
   ratio, idle = scalar(ratio), _settled(logical_not(scalar(training)) | (scalar(ratio) == 0))
   if surely(idle) or seed is not None {
     message = "a `Dropout` that has a seed cannot train: Tallow's generator would drop other elements"

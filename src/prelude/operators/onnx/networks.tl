@@ -132,10 +132,13 @@ def GlobalAveragePool(x) = mean(x, last_axes(spatial_rank(x)), keepdims=True)
 
 def GlobalMaxPool(x) = max(x, last_axes(spatial_rank(x)), keepdims=True)
 
-def BatchNormalization(x, scale, bias, centre, variance, *, epsilon=1e-5, momentum=0.9, training_mode=0, _version) {
-  since(7, _version)
-  scale, bias = per_channel(scale, x), per_channel(bias, x)
-  if not training_mode { return normalised(x, per_channel(centre, x), per_channel(variance, x), scale, bias, epsilon) }
+# With `spatial=0` there are statistics for each element of a sample, and not for each channel.
+def BatchNormalization(x, scale, bias, centre, variance, *, epsilon=1e-5, momentum=0.9, training_mode=0,
+                       spatial=1, is_test=0, _version) {
+  if not is_test { since(7, _version) }
+  laid = lambda y: per_channel(y, x) if spatial else reshape(y, x.shape[1:])
+  scale, bias = laid(scale), laid(bias)
+  if not training_mode { return normalised(x, laid(centre), laid(variance), scale, bias, epsilon) }
   own = moments(_widen(x), [k for k in range(x.ndim) if k != min(1, x.ndim - 1)])
   running = [cast(old * momentum + ravel(new) * (1 - momentum), old.dtype) for old, new in zip((centre, variance), own)]
   return (normalised(x, *own, scale, bias, epsilon), *running)

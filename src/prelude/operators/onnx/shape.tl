@@ -9,7 +9,7 @@ def ConstantOfShape(shape, *, value=None) = filled(integers(shape), f32(0) if va
 # Half floats are always counted in `f32`, which is the default of `stash_type`.
 def Range(start, limit, delta, *, stash_type=f32) {
   assert stash_type == f32 or start.dtype.itemsize != 2, f"a `stash_type` of {stash_type} is not supported"
-  return range_of(start, limit, delta)
+  return range_of(start, limit, delta, _widen(start).dtype, f64)
 }
 
 def EyeLike(x, *, dtype=None, k=0) {
@@ -93,6 +93,8 @@ def Slice(x, starts, ends, axes=None, steps=None) {
     n = x.shape[axis]
     # Going backward, ONNX takes a start before the first element to mean the first.
     if not surely(step > 0) and not surely(start >= -1) { start = _settled(maximum(start, -n)) }
+    # ONNX Runtime takes the largest integers to mean no end, also going backward.
+    if not surely(step > 0) { end = _settled(where((step < 0) & ((end == highest(i32)) | (end == highest(i64))), -n - 1, end)) }
     index[axis] = span(start, end, step)
     is_prefix = _is_exactly(start, 0) and _is_exactly(step, 1)
     if is_prefix and _is_expression(end) and surely(n > 1) { cut.append((axis - x.ndim, end)) }

@@ -46,12 +46,12 @@ def TensorListReserve(element_shape, count, *, element_dtype) {
 
 def TensorListFromTensor(x, element_shape, *, element_dtype) = x
 
-def TensorListGetItem(tensors, index, element_shape, *, element_dtype) = rows_of(tensors)[scalar(index)]
+def TensorListGetItem(tensors, index, element_shape, *, element_dtype) = rows_of(tensors)[from_start(scalar(index))]
 
 # An index past the end is an error, also where TensorFlow would lengthen the list.
 def TensorListSetItem(tensors, index, item, *, element_dtype, resize_if_index_out_of_bounds=False) {
   rows = filled((tensors.shape[0], *item.shape), array(0, item.dtype)) if is_blank(tensors) else tensors
-  return set_subtensor(rows[scalar(index)], item)
+  return set_subtensor(rows[from_start(scalar(index))], item)
 }
 
 def TensorListLength(tensors) = cast(tensors.shape[0], i32)

@@ -23,7 +23,11 @@ def ZerosLike(x) = filled(x.shape, array(0, x.dtype))
 
 def OnesLike(x) = filled(x.shape, array(1, x.dtype))
 
-Range = range_of
+def Range(start, limit, delta) {
+  start, limit, delta = scalar(start), scalar(limit), scalar(delta)
+  limit = checked(limit, where(delta < 0, limit <= start, limit >= start), "the step of a range leads away from its end")
+  return range_of(start, limit, delta, start.dtype, start.dtype)
+}
 
 def OneHot(indices, depth, on, off, *, axis=-1) = hot(cast(indices, i64), integer(depth, "the depth"), on, off, axis)
 
@@ -121,10 +125,16 @@ def MirrorPad(x, widths, *, mode) {
   return padded(x, pairs_of(widths, x.ndim), mode=one_of(mode, ("REFLECT", "SYMMETRIC"), "the mode").lower())
 }
 
-def Gather(x, indices, *, validate_indices=True) = x[_integers(indices, "the indices")]
+# TensorFlow counts from the end only in slices.
+def from_start(indices) {
+  indices = _integers(indices, "the indices")
+  return checked(indices, all(indices >= 0), "an index cannot be negative in TensorFlow")
+}
+
+def Gather(x, indices, *, validate_indices=True) = x[from_start(indices)]
 
 def GatherV2(x, indices, axis, *, batch_dims=0) {
-  axis, indices = fixed_axis(axis, x.ndim), _integers(indices, "the indices")
+  axis, indices = fixed_axis(axis, x.ndim), from_start(indices)
   batch = batch_dims + indices.ndim if batch_dims < 0 else batch_dims
   if batch == 0 { return x[_at(axis, indices)] }
   assert 0 < batch <= min(axis, indices.ndim), f"`batch_dims` cannot be {batch_dims} with these ranks and this axis"
@@ -137,13 +147,13 @@ def strict(policy) = one_of(policy or "DEFAULT", ("DEFAULT", "ERROR"), "`bad_ind
 
 def GatherNd(x, indices, *, bad_indices_policy="") {
   strict(bad_indices_policy)
-  return gathered_lines(x, indices)
+  return gathered_lines(x, from_start(indices))
 }
 
 def scattering(how) {
   def Scatter(x, indices, updates, *, bad_indices_policy="") {
     strict(bad_indices_policy)
-    return scattered_lines(x, indices[:, None] if indices.ndim == 1 else indices, updates, how)
+    return scattered_lines(x, from_start(indices[:, None] if indices.ndim == 1 else indices), updates, how)
   }
   return Scatter
 }
