@@ -21,6 +21,7 @@ const OPTIONS: &[&str] = &[
     "skiprows=2, skipfooter=1",
     "skiprows=[0, 3]",
     "comments='//', missing=['-', 0]",
+    "empty_rows='nan'",
     "encoding='utf-16'",
     "encoding='shift_jis'",
 ];

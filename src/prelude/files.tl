@@ -6,7 +6,8 @@
 # A table gives a matrix of `dtype`, or a vector if it has one column. `columns` picks some by name
 # or position. The rest is detected, and where it cannot be, the error names the option to add:
 # `delimiter`, `decimal` ("." or ","), `header` (True or False), `skiprows` (a count, or a list of
-# lines from 0), `skipfooter`, `comments`, `missing` (more words for NaN) or `encoding`.
+# lines from 0), `skipfooter`, `comments`, `missing` (more words for NaN), `empty_rows` ("nan" or
+# "skip") or `encoding`.
 #
 # .onnx, and TensorFlow's .pb and .pbtxt, give a `fn` whose weights are shared variables. `outputs`
 # names other results than the file's own, and `shapes` is a dict of shapes for its inputs.
@@ -15,7 +16,7 @@
 # [2.5, nan]
 def load(path, columns=None, outputs=None, *, format=None, dtype=None, delimiter=None,
          decimal=None, header=None, skiprows=None, skipfooter=None, comments=None, missing=None,
-         encoding=None, shapes=None) = native
+         empty_rows=None, encoding=None, shapes=None) = native
 
 # Writes a file by its extension, or as `format` says, and replaces an old one wholly or not at
 # all. It takes what `load` gives, and evaluates expressions. A table gets a header from `columns`,

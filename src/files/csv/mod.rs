@@ -29,9 +29,18 @@ use super::Context;
 use crate::array::{Array, DType};
 use crate::diagnostic::Result;
 
+/// What a row under the header means when each of its cells is blank.
+#[derive(Clone, Copy, PartialEq)]
+pub enum EmptyRows {
+    Nan,
+    Skip,
+}
+
 /// What the user has settled. `None` leaves it to be detected.
 pub struct Options {
     pub dtype: DType,
+    /// The user chose the dtype, and so its rounding.
+    pub is_dtype_stated: bool,
     pub columns: Columns,
     pub delimiter: Option<Delimiter>,
     /// The file's name says that tabs part its columns.
@@ -48,6 +57,7 @@ pub struct Options {
     pub comments: Option<String>,
     /// Further words, or numbers, that mean NaN.
     pub missing: Vec<String>,
+    pub empty_rows: Option<EmptyRows>,
     pub encoding: Option<&'static Encoding>,
 }
 

@@ -10,6 +10,9 @@ use crate::array::{DType, Element, Number};
 use crate::diagnostic::{Diagnostic, Result, error};
 use crate::files::input::excerpt;
 
+/// From here on, not even an `f64` holds every integer.
+const EXACT: f64 = (1u64 << 53) as f64;
+
 /// A row and a column, both from 1.
 pub type Place = (usize, usize);
 
@@ -22,6 +25,7 @@ pub struct Doubt {
 pub struct Numbers<'a> {
     reader: Reader<'a>,
     dtype: DType,
+    is_dtype_stated: bool,
     /// The numbers that `missing` lists.
     gaps: Vec<f64>,
     /// Until it is settled, cells are read as if it were a point.
@@ -48,6 +52,7 @@ impl<'a> Numbers<'a> {
         Self {
             reader: cell_reader(delimiter, options),
             dtype: options.dtype,
+            is_dtype_stated: options.is_dtype_stated,
             gaps: options.missing.iter().filter_map(|word| word.parse().ok()).collect(),
             mark: options.decimal,
             witness: None,
@@ -70,7 +75,24 @@ impl<'a> Numbers<'a> {
             None if self.settles_nothing(cell) => quickly(cell, self.dtype),
             None => None,
         };
-        number.map_or_else(|| self.read_closely(cell, place), Ok)
+        match number.map_or_else(|| self.read_closely(cell, place), Ok)? {
+            Number::Float(float) if float.abs() >= EXACT => self.unless_rounded(cell, float),
+            number => Ok(number),
+        }
+    }
+
+    /// So long an integer is an id or a time stamp, of which a float would lose the last digits.
+    #[cold]
+    fn unless_rounded(&self, cell: &[u8], float: f64) -> Result<Number> {
+        match cell::decoded(cell).parse::<i64>() {
+            Ok(integer) if !self.is_dtype_stated && float as i128 != integer.into() => {
+                Err(error!("{integer} has more digits than {} keeps", self.dtype).help(format!(
+                    "load its column with dtype=i64, or add dtype={} to round it",
+                    self.dtype
+                )))
+            }
+            _ => Ok(Number::Float(float)),
+        }
     }
 
     /// Whether a plain number has no point, or is as doubtful as one that has been noted.
@@ -222,7 +244,6 @@ fn quickly_with_comma(text: &[u8], dtype: DType) -> Option<Number> {
 
 /// An infinity that is spelled out, or an integer that is spelled as a float.
 fn exactly(plain: &str, float: f64, dtype: DType) -> Option<Number> {
-    const EXACT: f64 = (1u64 << 53) as f64;
     if dtype.is_float() {
         return plain.ends_with("inf").then_some(Number::Float(float));
     }

@@ -82,7 +82,8 @@ impl Record {
     }
 
     /// A lone `""` is how a table of one column writes a blank, and so is a row.
-    fn is_empty(&self) -> bool {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
         self.cells().all(<[u8]>::is_empty) && self.text.trim_ascii() != b"\"\""
     }
 
@@ -103,6 +104,8 @@ pub struct Records<'a> {
     lines: usize,
     /// The last line ended in a carriage return, to which a line feed may belong.
     after_return: bool,
+    /// An empty record counts too if it has at least this many cells.
+    pub least_empty: usize,
 }
 
 impl<'a> Records<'a> {
@@ -113,7 +116,15 @@ impl<'a> Records<'a> {
         context: Context<'a>,
     ) -> Result<Self> {
         let stream = source.stream()?;
-        Ok(Self { stream, delimiter, options, context, lines: 0, after_return: false })
+        Ok(Self {
+            stream,
+            delimiter,
+            options,
+            context,
+            lines: 0,
+            after_return: false,
+            least_empty: usize::MAX,
+        })
     }
 
     /// Reads the next record or comment that is not empty, unless the text has ended.
@@ -137,7 +148,7 @@ impl<'a> Records<'a> {
                 }
                 _ => self.split(record)?,
             }
-            if !record.is_empty() {
+            if !record.is_empty() || (record.width() >= self.least_empty && !record.is_comment) {
                 return Ok(true);
             }
         }

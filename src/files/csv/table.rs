@@ -7,7 +7,7 @@ use super::output::Output;
 use super::records::{Delimiter, Record, Records};
 use super::sample::{Sample, cell_reader};
 use super::source::Source;
-use super::{Mark, Options, cell};
+use super::{EmptyRows, Mark, Options, cell};
 use crate::array::Array;
 use crate::diagnostic::{Diagnostic, Result, bail, error};
 use crate::files::Context;
@@ -50,7 +50,20 @@ pub fn read(
 
 impl<'a> Table<'a> {
     fn records(&self) -> Result<Records<'a>> {
-        Records::new(self.source, self.sample.delimiter, self.options, self.context)
+        let mut records =
+            Records::new(self.source, self.sample.delimiter, self.options, self.context)?;
+        records.least_empty = match self.options.empty_rows {
+            Some(EmptyRows::Nan) => self.required_width(),
+            Some(EmptyRows::Skip) => usize::MAX,
+            None => self.required_width().max(2),
+        };
+        Ok(records)
+    }
+
+    /// Bare delimiters are how pandas writes a row of NaN, and a spreadsheet a row for spacing.
+    #[inline]
+    fn is_doubtful(&self, record: &Record) -> bool {
+        self.options.empty_rows.is_none() && record.is_empty()
     }
 
     /// No fewer than the rows that are wanted, and just as many if a footer is left out.
@@ -62,7 +75,8 @@ impl<'a> Table<'a> {
         };
         let (mut records, mut record, mut rows) = (self.records()?, Record::default(), 0usize);
         while records.next(&mut record)? {
-            rows += usize::from(record.row >= self.heading.first_row && !record.is_comment);
+            let is_data = !record.is_comment && !self.is_doubtful(&record);
+            rows += usize::from(record.row >= self.heading.first_row && is_data);
         }
         Ok(rows.saturating_sub(footer))
     }
@@ -76,7 +90,7 @@ impl<'a> Table<'a> {
         let unused: Vec<usize> = (0..self.used.len()).filter(|&at| !self.used[at]).collect();
         let (required, numeric) = (self.required_width(), self.sample.numeric_columns());
         let mut out = Output::new(self.options.dtype, [bound, places.len()], self.context)?;
-        let (mut records, mut rows) = (self.records()?, 0);
+        let (mut records, mut rows, mut empty_row) = (self.records()?, 0, None);
         let (mut record, mut last) = (Record::default(), Record::default());
         let has_footer = self.options.skipped_footer.is_some_and(|footer| footer > 0);
         while !(has_footer && rows == bound) && records.next(&mut record)? {
@@ -86,6 +100,18 @@ impl<'a> Table<'a> {
             if record.is_comment {
                 self.check_comment(&record, &numeric)?;
                 continue;
+            }
+            if self.is_doubtful(&record) {
+                empty_row.get_or_insert(record.row);
+                continue;
+            }
+            if let Some(row) = empty_row {
+                return Err(error!(
+                    "row {row}, column 1: this empty row may be a row of NaN, or spacing"
+                )
+                .help(
+                    "add empty_rows=\"nan\" to keep it, or empty_rows=\"skip\" to leave it out",
+                ));
             }
             if record.width() != required {
                 self.check_width(&record, required)?;

@@ -73,6 +73,7 @@ impl Format {
                 "skipfooter",
                 "comments",
                 "missing",
+                "empty_rows",
                 "encoding",
             ],
             Self::Onnx | Self::GraphDef | Self::GraphDefText => &["outputs", "shapes"],

@@ -22,6 +22,7 @@ pub const OF_LOAD: &[&str] = &[
     "skipfooter",
     "comments",
     "missing",
+    "empty_rows",
     "encoding",
     "shapes",
 ];

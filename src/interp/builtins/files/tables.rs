@@ -5,7 +5,7 @@ use std::path::Path;
 use super::options::Options;
 use super::{Format, arrays, with_context};
 use crate::diagnostic::{Result, bail, error};
-use crate::files::csv::{self, Column, Columns, Delimiter, Mark};
+use crate::files::csv::{self, Column, Columns, Delimiter, EmptyRows, Mark};
 use crate::interp::Interp;
 use crate::interp::value::Value;
 
@@ -16,6 +16,7 @@ pub fn load(interp: &mut Interp, path: &Path, format: Format, options: &Options)
     let missing = several(interp, options.get("missing"))?;
     let options = csv::Options {
         dtype,
+        is_dtype_stated: options.get("dtype").is_some(),
         columns: columns(interp, options.get("columns"))?,
         delimiter: options.text("delimiter")?.map(|text| delimiter(text)).transpose()?,
         is_tsv: format == Format::Tsv,
@@ -26,6 +27,7 @@ pub fn load(interp: &mut Interp, path: &Path, format: Format, options: &Options)
         skipped_footer: footer.transpose()?,
         comments: options.text("comments")?.map(|mark| mark.to_string()),
         missing: missing.iter().map(|word| interp.str(word, "`missing`")).collect::<Result<_>>()?,
+        empty_rows: options.text("empty_rows")?.map(|text| empty_rows(text)).transpose()?,
         encoding: options.encoding()?,
     };
     with_context(interp, |context| csv::load(path, &options, context)).map(Value::from)
@@ -117,5 +119,13 @@ fn mark(text: &str) -> Result<Mark> {
         "." => Ok(Mark::Point),
         "," => Ok(Mark::Comma),
         _ => bail!("`decimal` is \".\" or \",\", not {text:?}"),
+    }
+}
+
+fn empty_rows(text: &str) -> Result<EmptyRows> {
+    match text {
+        "nan" => Ok(EmptyRows::Nan),
+        "skip" => Ok(EmptyRows::Skip),
+        _ => bail!("`empty_rows` is \"nan\" or \"skip\", not {text:?}"),
     }
 }
