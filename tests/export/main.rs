@@ -57,6 +57,23 @@ fn names_and_values_are_kept_and_the_inexpressible_is_refused() {
 }
 
 #[test]
+fn an_error_stays_an_error() {
+    assert_round_trips(&EXTENSIONS[..2], &read("export/failures.tl"));
+}
+
+#[test]
+fn derivatives_weights_and_draws_come_back() {
+    assert_round_trips(&EXTENSIONS, &read("export/training.tl"));
+}
+
+#[test]
+fn a_graphdef_gives_back_its_decompositions() {
+    let code = "fn f(a: f64[n, n]) = (eigvalsh(a + a.T), svd(a, compute_uv=False))
+                case('values', f, [[1, 2], [0, -3]])";
+    assert_round_trips(&EXTENSIONS[1..], code);
+}
+
+#[test]
 fn seeded_expressions_and_derivatives_round_trip() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests");
     let mut code =

@@ -9,7 +9,9 @@ def agrees_closely(got, want) {
 
 def compare_loaded(f, arguments) {
   save(f"case.{extension}", f)
-  got, want = load(f"case.{extension}")(*arguments), f(*arguments)
+  loaded = load(f"case.{extension}")
+  assert len(outputs(loaded)) == len(outputs(f)), f"it has {len(outputs(loaded))} results"
+  got, want = loaded(*arguments), f(*arguments)
   pairs = zip(got, want) if len(outputs(f)) > 1 else [(got, want)]
   for k, (a, b) in enumerate(pairs) {
     assert agrees_closely(array(a), array(b)), f"result {k} is {a!r}, not {b!r}"
@@ -19,6 +21,12 @@ def compare_loaded(f, arguments) {
 # It prints only what goes wrong.
 def case(label, f, *arguments) {
   problem = fails(lambda: compare_loaded(f, arguments))
-  # TensorFlow runs a loop that stacks rows of unknown lengths, but we do not load one.
-  if problem is not None and "the list's elements must be known" not in problem { print(f"{label}: {problem}") }
+  if problem is not None { print(f"{label}: {problem}") }
+}
+
+def failing(label, f, *arguments) {
+  assert fails(lambda: f(*arguments)) is not None, f"{label} is no error"
+  save(f"case.{extension}", f)
+  loaded = load(f"case.{extension}")
+  if fails(lambda: loaded(*arguments)) is None and not all(isnan(loaded(*arguments))) { print(f"{label}: it has an answer") }
 }

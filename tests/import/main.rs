@@ -1,9 +1,11 @@
 //! Loading ONNX and GraphDef files. The models are written here; `tests/interop` has real ones.
 
 mod bad_files;
+mod corners;
 mod graphdef;
 mod onnx;
 mod operators;
+mod training;
 mod wire;
 
 use std::collections::BTreeSet;
@@ -78,7 +80,7 @@ fn the_manual_lists_exactly_the_operators_that_there_are() {
     // The readers take these for themselves.
     let sets = [
         ("### From ONNX", "onnx", &["Constant"][..]),
-        ("### From TensorFlow", "tensorflow", &["Assert", "Const", "Placeholder", "PlaceholderV2"]),
+        ("### From TensorFlow", "tensorflow", &["Const", "Placeholder", "PlaceholderV2"]),
     ];
     for (heading, set, own) in sets {
         let files = fs::read_dir(format!("{ROOT}/src/prelude/operators/{set}")).unwrap();

@@ -76,6 +76,16 @@ pub fn numbers(name: &str, values: &[i64]) -> Bytes {
     attribute(name, 7, each_int(8, values))
 }
 
+/// A `Constant` node.
+pub fn constant_node(name: &str, shape: &[i64], values: &[f32]) -> Bytes {
+    node(&format!("{name} = Constant"), &[attribute("value", 4, floats("", shape, values))])
+}
+
+/// An entry of the `metadata_props` that has this tag.
+pub fn property(tag: u32, key: &str, value: &str) -> Bytes {
+    field(tag, [field(1, key), field(2, value)].concat())
+}
+
 pub fn subgraph(name: &str, parts: &[Bytes]) -> Bytes {
     attribute(name, 5, field(6, parts.concat()))
 }

@@ -31,6 +31,16 @@ def assert_same(got: Array, want: Array, looseness: float) -> None:
         np.testing.assert_array_equal(got, want)
 
 
+def assert_no_answer(extension: str, path: Path, given: list[Array]) -> None:
+    """The call must fail or give NaN. A file that the runtime cannot even open does neither."""
+    try:
+        (got,) = RUNTIMES[extension](path, given, 1)
+    except Exception as error:
+        assert re.search("while running|Graph execution error", str(error)), error
+    else:
+        assert np.size(got) > 0 and np.isnan(got).all(), f"it gives {got!r}"
+
+
 def problems(tallow: Tallow, extension: str, code: str) -> list[str | None]:
     """Runs code that calls `case`. Gives what is wrong with each case that can be saved."""
     # Paths start at the script that holds them, so the one that saves is not brought in by `use`.
@@ -48,9 +58,12 @@ def problems(tallow: Tallow, extension: str, code: str) -> list[str | None]:
             given, wanted = ([arrays[k] for k in arrays if k.startswith(s)] for s in ("in", "out"))
         try:
             path = tallow.folder / f"{case['number']}.{extension}"
-            results = RUNTIMES[extension](path, given, len(wanted))
-            for got, want in zip(results, wanted, strict=True):
-                assert_same(got, want, case["tolerance"])
+            if wanted:
+                results = RUNTIMES[extension](path, given, len(wanted))
+                for got, want in zip(results, wanted, strict=True):
+                    assert_same(got, want, case["tolerance"])
+            else:
+                assert_no_answer(extension, path, given)
             found.append(None)
         except Exception as error:
             found.append(f"{case['label']}: {' '.join(str(error).split())[:500]}")
@@ -112,6 +125,43 @@ def check_graphdef_cases(tallow: Tallow) -> str:
 
 def check_graphdef_programs(tallow: Tallow) -> str:
     return agree(tallow, "pb", random_programs())
+
+
+def failures() -> dict[str, str]:
+    return {"failures": (TESTS / "export/failures.tl").read_text(encoding="utf-8")}
+
+
+def check_onnx_failures(tallow: Tallow) -> str:
+    return agree(tallow, "onnx", failures())
+
+
+def check_graphdef_failures(tallow: Tallow) -> str:
+    return agree(tallow, "pb", failures())
+
+
+def check_programs_come_back(tallow: Tallow) -> None:
+    harness = (TESTS / "export/round_trip.tl").read_text(encoding="utf-8")
+    for extension in ("onnx", "pb"):
+        found = tallow.run(f'extension = "{extension}"\n{harness}{random_programs()["programs"]}')
+        assert not found, found
+
+
+def check_no_two_draws_are_related(tallow: Tallow) -> None:
+    tallow.run("""
+        fn f(x: f32[n], flag: bool) {
+          steps = lambda: scan(lambda c, v: (c, uniform(())), 0.0, x)[1]
+          rows = lambda: ravel(vmap(lambda row: uniform(4))(reshape(x, (-1, 4))))
+          side = lambda: cond(flag, steps(), 0.0 * x)
+          half = cast(uniform(x.shape, dtype=bf16), f32)
+          return half, uniform(x.shape), steps(), steps(), rows(), rows(), side(), side()
+        }
+        save("f.onnx", f); save("f.pb", f)
+    """)
+    for extension in ("onnx", "pb"):
+        arguments = [np.ones(4000, np.float32), np.array(True)]
+        draws = np.array(RUNTIMES[extension](tallow.folder / f"f.{extension}", arguments, 8))
+        np.testing.assert_allclose(np.corrcoef(draws), np.eye(8), atol=0.08, err_msg=extension)
+        assert draws.max() < 1, extension
 
 
 def check_draws(tallow: Tallow) -> None:

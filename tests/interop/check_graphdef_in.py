@@ -9,7 +9,7 @@ import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from driver import Tallow
-from models import Array, Case, assert_agreement
+from models import RATE, Array, Case, assert_agreement, assert_same_step
 
 Function = Callable[..., Any]
 
@@ -124,6 +124,40 @@ def check_reductions(tallow: Tallow) -> str:
         "empty": lambda x: (tf.reduce_max(x[:, :0], 1), tf.reduce_sum(x[:, :0], 1)),
     }
     return compare(tallow, functions, floats(3, 4, 5))
+
+
+def check_float_ranges(tallow: Tallow) -> str:
+    cases = []
+    for dtype in (np.float32, np.float64):
+        starts, steps = RANDOM.uniform(-3, 3, 40).round(1), RANDOM.choice([0.01, 0.3, -0.1], 40)
+        ends = np.stack([starts, starts + steps * RANDOM.integers(300, size=40), steps], 1)
+        cases += written(
+            tallow,
+            dtype.__name__,
+            lambda ends: [tf.range(*tf.unstack(ends[k])) for k in range(41)],
+            [np.vstack([ends, [0, 1, 0.01]]).astype(dtype)],
+        )
+    return assert_agreement(tallow, cases)
+
+
+def check_what_tensorflow_refuses(tallow: Tallow) -> None:
+    def asserted(x: Any) -> Any:
+        tf.debugging.assert_positive(x, "a message of ours")
+        return 2 * x
+
+    functions: dict[str, Function] = {
+        "a message of ours": asserted,
+        "negative": lambda x: tf.gather(x, tf.cast(x, tf.int32)),
+        "leads away": lambda x: tf.range(x[0], x[1]),
+    }
+    good, bad = np.array([1, 1.5], np.float32), np.array([1, -1], np.float32)
+    for number, (words, function) in enumerate(functions.items()):
+        with np.testing.assert_raises(tf.errors.InvalidArgumentError):
+            function(tf.constant(bad))
+        cases = written(tallow, f"f{number}", function, [good])
+        assert_agreement(tallow, cases)
+        for case in cases:
+            assert words in tallow.error(f'load("{case.file}", outputs={case.outputs})([1, -1])')
 
 
 def check_shapes_and_slices(tallow: Tallow) -> str:
@@ -306,6 +340,34 @@ def check_frozen_keras_models(tallow: Tallow) -> str:
     attention = layers.MultiHeadAttention(2, 4)
     models["attention"] = lambda x: attention(x[:, 0], x[:, 1], use_causal_mask=True)
     return compare(tallow, models, floats(2, 8, 8, 3))
+
+
+def check_a_step_moves_only_the_weights_of_keras(tallow: Tallow) -> None:
+    layers, x = keras.layers, floats(5, 3)
+    keras.utils.set_random_seed(0)
+    model = keras.Sequential(
+        [
+            layers.Normalization(mean=[1.0, 2, 3], variance=[2.0, 2, 3]),
+            layers.Rescaling([1.0, 2, 3]),
+            layers.Dense(4),
+            layers.BatchNormalization(momentum=0.5),
+            layers.LayerNormalization(),
+            layers.BatchNormalization(momentum=0.5, scale=False),
+            layers.BatchNormalization(momentum=0.5, scale=False, center=False),
+        ]
+    )
+    model(floats(8, 3), training=True)
+    # The weights of a function that is called, as a SavedModel's is, have no names of their own.
+    files = [
+        written(tallow, "direct", model, [x]),
+        written(tallow, "call", tf.function(model), [x]),
+    ]
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_mean(model(x) ** 2)
+    weights = model.trainable_variables
+    keras.optimizers.SGD(RATE).apply(tape.gradient(loss, weights), weights)
+    for case in files[0] + files[1]:
+        assert_same_step(tallow, case.file, x, np.asarray(model(x)))
 
 
 def check_a_version_1_graph_with_its_training_part(tallow: Tallow) -> None:

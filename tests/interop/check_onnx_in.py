@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from driver import SkipError, Tallow
-from models import Case, assert_agreement
+from models import RATE, Case, assert_agreement, assert_same_step
 
 logging.getLogger("torch.onnx").setLevel(logging.ERROR)
 warnings.simplefilter("ignore")
@@ -56,6 +56,26 @@ class Arithmetic(nn.Module):
             torch.einsum("bij,bkj->bik", x, x.repeat(1, 2, 1)).clamp(-1, 1),
             x[:, x.shape[1] // 2 :].topk(2).values,
         )
+
+
+class Buffered(nn.Module):
+    """Weights among statistics, masks and other constants."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.norm, self.plain = nn.BatchNorm1d(4), nn.BatchNorm1d(4, affine=False)
+        self.mix, self.groups = nn.Linear(4, 4), nn.GroupNorm(2, 4)
+        self.gain = nn.Parameter(torch.rand(4))
+        self.register_buffer("centre", torch.rand(4))
+        self.register_buffer("spread", torch.rand(4) + 1)
+        self.register_buffer("lower", torch.ones(4, 4).tril())
+        self.register_buffer("future", torch.full((4, 4), -1e4).triu(1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.mix(self.norm((x - self.centre) / self.spread)) * self.lower
+        x = (x + self.future).softmax(-1) @ self.groups(x) * torch.tensor([1.0, 2, 3, 4])
+        y: Tensor = self.plain(x).sigmoid() ** torch.tensor([2.0, 1, 2, 3]) * self.gain
+        return y
 
 
 def convnet() -> nn.Module:
@@ -122,6 +142,22 @@ def check_pytorch_mlp_and_its_gradients(tallow: Tallow) -> str:
         }
     """)
     return assert_agreement(tallow, cases)
+
+
+def check_a_step_moves_only_pytorchs_parameters(tallow: Tallow) -> None:
+    torch.manual_seed(0)
+    x, used = torch.randn(3, 4, 4), Buffered()
+    for w in used.parameters():
+        nn.init.normal_(w)
+    used(torch.randn(8, 4, 4))
+    # A fresh layer's statistics equal its weights, so the exporters store them once.
+    fresh = nn.Sequential(nn.BatchNorm1d(4), nn.Tanh())
+    for name, model in {"used": used, "fresh": fresh}.items():
+        cases = exported(tallow, name, model, [x], {0: "batch"})
+        model(x).square().mean().backward()
+        torch.optim.SGD(model.parameters(), RATE).step()
+        for case in cases:
+            assert_same_step(tallow, case.file, x.numpy(), model(x).detach().numpy())
 
 
 def check_pytorch_convnet(tallow: Tallow) -> str:

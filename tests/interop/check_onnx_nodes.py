@@ -114,6 +114,9 @@ def written(tallow: Tallow, fixed: bool) -> tuple[list[Case], set[str]]:
         expected = [array for array in wanted if array is not None]
         if len(inputs) + len(expected) < len(given) + len(wanted):
             continue
+        # Such a test holds the numbers of NumPy's generator.
+        if any(node.op_type.startswith("Random") for node in nodes(test.model.graph)):
+            continue
         file, model = f"{test.name}.onnx", deepcopy(test.model)
         inputs = with_constants(model, inputs)
         if not fixed:

@@ -1,5 +1,6 @@
 """What ONNX's node tests leave out, against ONNX Runtime: older opsets, windows and loops."""
 
+import itertools
 import random
 from typing import Any
 
@@ -69,6 +70,28 @@ def check_older_opsets(tallow: Tallow) -> str:
     return assert_agreement(tallow, cases)
 
 
+def check_corners(tallow: Tallow) -> str:
+    x, ints, cases = floats(2, 3, 4), np.array, []
+    for spatial, shape in ((1, (3,)), (0, (3, 4))):
+        held = [abs(floats(*shape)) for _ in range(4)]
+        cases += one_node(tallow, 7, "BatchNormalization", x, *held, spatial=spatial)
+    gaps = np.where(x > 0.5, np.nan, x.round()).astype(np.float32)
+    for k, axis, largest in itertools.product((1, 3), (1, 2), (0, 1)):
+        cases += one_node(
+            tallow, 18, "TopK", gaps, ints([k]), results=2, axis=axis, largest=largest
+        )
+    for start, end in itertools.product((-1, 2, -9), (2**31 - 1, 2**31, 2**63 - 2, 2**63 - 1)):
+        cases += one_node(tallow, 18, "Slice", x, *[ints([n]) for n in (start, end, 2, -1)])
+    for start, limit, delta in ((0, 1, 0.01), (0, 0.3, 0.1), (2, 1, -0.1), (2, 1, 1)):
+        ends = [ints(n, np.float32) for n in (start, limit, delta)]
+        cases += one_node(tallow, 18, "Range", *ends)
+    for dtype in ("int8", "int16", "uint16", "uint32", "uint64"):
+        values = ints([0.9, 300, 70000, 2e9, 1 if dtype == "uint64" else -1.5])
+        to = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        cases += one_node(tallow, 18, "Cast", values, to=to)
+    return assert_agreement(tallow, cases)
+
+
 def check_random_windows(tallow: Tallow) -> str:
     choose, cases = random.Random(0), []
     for _ in range(40):
@@ -114,6 +137,7 @@ def check_loops(tallow: Tallow) -> str:
     early, never = "Less (total, limit)", "Identity (going)"
     forms = [(9, "count, yes", early), (2, "count, yes", early), (0, '"", yes', early)]
     forms += [(3, "count, yes", never), (3, 'count, ""', never)]
+    forms += [(9, 'count, ""', early), (2**63 - 1, 'count, ""', early), (0, '"", ""', early)]
     texts = [LOOP.format(count=count, head=head, test=test) for count, head, test in forms]
     x = abs(floats(3))
     return assert_agreement(tallow, [case(tallow, onnx.parser.parse_model(t), x) for t in texts])

@@ -109,3 +109,18 @@ def assert_agreement(tallow: Tallow, cases: Sequence[Case]) -> str:
         seen = outcomes(tallow, cases, "--engine", engine)
         assert not seen.refused and not seen.wrong, engine + listing(seen.refused | seen.wrong)
     return f"{len(cases)} calls of {len({case.file for case in cases})} files"
+
+
+RATE = 0.05
+
+
+def assert_same_step(tallow: Tallow, file: str, x: Array, expected: Array) -> None:
+    """After a step of descent on the mean square of its result, the model must give `expected`."""
+    np.savez(tallow.folder / "step.npz", x=x, expected=expected)
+    tallow.run(f"""
+        f, data = load("{file}"), load("step.npz")
+        fn train() {{ sgd(mean(f(data.x) ** 2), variables(f), {RATE}) }}
+        assert not allclose(f(data.x), data.expected, atol=1e-3)
+        train()
+        assert allclose(f(data.x), data.expected, atol=1e-4), "{file}"
+    """)

@@ -5,6 +5,7 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::lower::Lowered;
 use super::value::Value;
 use super::{Format, Model, check_bytes};
 use crate::array::Array;
@@ -31,6 +32,8 @@ pub struct Step {
 pub struct Repeat<'a> {
     pub steps: Option<Value>,
     pub reverse: bool,
+    /// It takes no steps, and its body is a derivative's rule.
+    pub is_custom_grad: bool,
     pub carries: Vec<(Value, &'a Type)>,
     pub arrays: Vec<(Value, &'a Type)>,
     /// The types of the results that follow the carries.
@@ -57,14 +60,15 @@ pub trait Writer {
     fn repeat(&mut self, of: &Expr, repeat: &Repeat, body: Body<Self>) -> Result<Vec<Value>>;
 }
 
-/// Writes all that `roots` need, given the values of the model's inputs, and returns theirs.
+/// Writes all that the results need, given the values of the model's inputs, and returns theirs.
 pub fn write<W: Writer>(
     writer: &mut W,
     model: &Model,
     inputs: Vec<Value>,
-    roots: &[Expr],
+    lowered: &Lowered,
 ) -> Result<Vec<Value>> {
-    let mut blocks = Blocks { model, state: State::default() };
+    let Lowered { results: roots, custom_grads, .. } = lowered;
+    let mut blocks = Blocks { model, custom_grads, state: State::default() };
     blocks.state.leaves.extend(model.inputs.iter().map(|(_, input)| input.id()).zip(inputs));
     let mut wanted: Vec<&Expr> = roots.iter().collect();
     for expr in Walk::new(roots).exprs {
@@ -85,6 +89,7 @@ pub fn write<W: Writer>(
 
 struct Blocks<'a> {
     model: &'a Model<'a>,
+    custom_grads: &'a HashSet<u64>,
     state: State<'a>,
 }
 
@@ -243,12 +248,14 @@ impl<'a> Blocks<'a> {
         let (all, parts) = (expr.operands(), self.state.parts[&expr.id()].clone());
         let stacks = || parts.iter().filter(|(part, _)| !matches!(part, Part::Carry(_)));
         let steps = (!own.tested).then(|| self.value(writer, &all[0])).transpose()?;
+        let is_custom_grad = self.custom_grads.contains(&own.binder);
         let mut typed = |given: &'a [Expr]| {
             given.iter().map(|x| Ok((self.value(writer, x)?, x.ty()))).collect::<Result<Vec<_>>>()
         };
         let repeat = Repeat {
             steps,
             reverse: own.reverse,
+            is_custom_grad,
             carries: typed(&all[own.inits()])?,
             arrays: typed(&all[own.arrays()])?,
             stacks: stacks().map(|(_, stack)| stack.ty()).collect(),

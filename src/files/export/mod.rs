@@ -30,6 +30,8 @@ pub struct Model<'a> {
     pub inputs: &'a [(Rc<str>, Expr)],
     pub results: &'a [Expr],
     pub graph: &'a Graph,
+    /// What the seeds of draws are made from.
+    pub seed: u64,
     /// Computes a primitive now, as a contiguous array.
     pub fold: &'a dyn Fn(&Prim, &[&Array]) -> Result<Array>,
     /// Fails after Ctrl-C.

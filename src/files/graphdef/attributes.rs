@@ -3,7 +3,7 @@
 use super::tensors::stored;
 use crate::diagnostic::{Result, bail};
 use crate::files::import::{Attribute, Like, Name, name};
-use crate::files::proto::tensorflow::{AttrValue, ListValue, NodeDef, TensorShape};
+use crate::files::proto::tensorflow::{AttrValue, ListValue, NodeDef, OWN_PREFIX, TensorShape};
 use crate::graph::Term;
 
 /// They repeat the types or the number of a node's inputs.
@@ -44,7 +44,8 @@ const HINTS: &[&str] = &["grad_a", "grad_b", "grad_x", "grad_y", "use_cudnn_on_g
 pub fn attributes(node: &NodeDef) -> Vec<(Name, Result<Attribute>)> {
     let matters =
         |own: &str| !(own.starts_with('_') || REDUNDANT.contains(&own) || HINTS.contains(&own));
-    let kept = node.attr.iter().filter(|(own, _)| matters(own));
+    let all = node.attr.iter().map(|(own, value)| (own.trim_start_matches(OWN_PREFIX), value));
+    let kept = all.filter(|(own, _)| matters(own));
     kept.map(|(own, value)| (name(own), attribute(value))).collect()
 }
 

@@ -9,6 +9,7 @@ use crate::diagnostic::{Result, bail, error};
 use crate::files::Context;
 use crate::files::import::{Attribute, Body, Name, Node, Outputs, Port, name};
 use crate::files::proto::tensorflow::{FunctionDef, NodeDef, OpDef};
+use crate::graph::Term;
 
 /// The results of the operations that have several under different names.
 fn result_names(operation: &str) -> &'static [&'static str] {
@@ -18,6 +19,8 @@ fn result_names(operation: &str) -> &'static [&'static str] {
             &["loss", "backprop"]
         }
         "FusedBatchNorm" | "FusedBatchNormV2" | "FusedBatchNormV3" => &["y"],
+        "SelfAdjointEigV2" => &["e"],
+        "Svd" => &["s"],
         _ => &[],
     }
 }
@@ -92,11 +95,19 @@ impl<'a> Reader<'a> {
             (name(&node.name), self.tensors.constant(node).map(|it| it.with_trainable(trainable)))
         };
         let tensors = constants.iter().map(tensor).collect();
-        let nodes = others.iter().map(|node| self.node(node, resolve)).collect::<Result<_>>()?;
+        let texts = constants.iter().filter_map(|node| Some((&*node.name, text(node)?))).collect();
+        let nodes = others.iter().map(|node| self.node(node, resolve, &texts));
+        let nodes = nodes.collect::<Result<_>>()?;
         Body::new(parameters, tensors, nodes, results, effects)
     }
 
-    fn node(&self, own: &NodeDef, resolve: &dyn Fn(&str) -> Result<Port>) -> Result<Node> {
+    /// `texts` has the body's constants that are strings.
+    fn node(
+        &self,
+        own: &NodeDef,
+        resolve: &dyn Fn(&str) -> Result<Port>,
+        texts: &HashMap<&str, &str>,
+    ) -> Result<Node> {
         let data = own.input.iter().filter(|input| !input.starts_with('^'));
         let mut node = Node {
             name: name(&own.name),
@@ -108,8 +119,12 @@ impl<'a> Reader<'a> {
             like: like(own),
         };
         if own.op == "Assert" {
-            // It changes no result, and its messages are strings.
-            (node.operator, node.inputs, node.attributes) = ("NoOp".into(), Vec::new(), Vec::new());
+            let shown = node.inputs.split_off(node.inputs.len().min(1));
+            let parts = shown.iter().flatten().filter_map(|port| texts.get(&*port.name).copied());
+            let message = format!("an assertion failed: {}", parts.collect::<Vec<_>>().join(" "));
+            let message = Attribute::Plain(Term::Text(name(message.trim_end_matches([':', ' ']))));
+            (node.attributes, node.outputs) =
+                (vec![("message".into(), Ok(message))], Outputs::Check);
         } else if own.op == "NextIteration" {
             // It closes a version 1 loop, which is refused where it is needed, but is no damage.
             (node.inputs, node.after) = (Vec::new(), Vec::new());
@@ -119,6 +134,10 @@ impl<'a> Reader<'a> {
         }
         Ok(node)
     }
+}
+
+fn text(constant: &NodeDef) -> Option<&str> {
+    str::from_utf8(constant.attr.get("value")?.tensor.as_ref()?.string_val.first()?).ok()
 }
 
 /// Within a function: `argument`, or `node:result:0`.

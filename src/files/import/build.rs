@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use foldhash::HashMap;
+use smallvec::smallvec;
 
 use super::held::{Held, refuse_narrow};
 use super::{Attribute, Body, Model, Name, Node, Outputs, Port, Tensor, untrainable};
 use crate::diagnostic::{Result, bail, error};
-use crate::graph::{Expr, Library, Term, Type, check_size, listed};
+use crate::graph::{Expr, Library, Prim, Term, Type, check_size, listed};
 
 /// How deep subgraphs may be, within one another.
 const MAX_DEPTH: usize = 32;
@@ -29,6 +30,8 @@ struct Scope {
     values: RefCell<HashMap<Name, Result<Vec<Held>>>>,
     depth: usize,
     nodes_left: Rc<Cell<usize>>,
+    /// How many checks have been built, in any scope.
+    checks: Rc<Cell<usize>>,
 }
 
 pub fn build(model: Model, library: &mut dyn Library) -> Result<Built> {
@@ -39,6 +42,7 @@ pub fn build(model: Model, library: &mut dyn Library) -> Result<Built> {
         values: RefCell::default(),
         depth: 0,
         nodes_left: Rc::new(Cell::new(SPARE_NODES + 4 * count)),
+        checks: Rc::default(),
     });
     let inputs = scope.declare_inputs(library)?;
     let results = scope.run(&scope.model.body, library)?;
@@ -118,16 +122,47 @@ impl Scope {
             self.bind(name, held);
         }
         self.spend(body.nodes.len())?;
+        let mut checks = Vec::new();
         for node in &body.nodes {
             let operand = |port: &Port| self.read(port).map(|mut one| one.remove(0));
             let operands = node.inputs.iter().map(|port| port.as_ref().map(operand).transpose());
             let operands = operands.collect::<Result<Vec<_>>>()?;
-            self.apply(node, &operands, library).and_then(|all| self.define(node, all)).map_err(
-                |error| error.context(format_args!("node `{}` ({})", node.name, node.operator)),
-            )?;
+            checks.extend(self.add(node, &operands, library).map_err(|error| {
+                error.context(format_args!("node `{}` ({})", node.name, node.operator))
+            })?);
         }
         let results = body.results.iter().map(|port| self.read(port));
-        Ok(results.collect::<Result<Vec<_>>>()?.concat())
+        let mut results = results.collect::<Result<Vec<_>>>()?.concat();
+        // Whoever calls a subgraph sees to it that its first result is computed.
+        for held in results.iter_mut().take(if self.depth == 0 { usize::MAX } else { 1 }) {
+            for check in &checks {
+                let operands = smallvec![held.expr.clone(), check.clone()];
+                let require = Prim::Require("an assertion failed".into());
+                held.expr = library.graph().apply(require, operands, library.site())?;
+            }
+        }
+        Ok(results)
+    }
+
+    /// Builds and names a node's results. If it is or holds a check, gives a scalar that makes it.
+    fn add(
+        self: &Rc<Self>,
+        node: &Node,
+        operands: &[Option<Held>],
+        library: &mut dyn Library,
+    ) -> Result<Option<Expr>> {
+        let before = self.checks.get();
+        let mut results = self.apply(node, operands, library)?;
+        let check = match (&node.outputs, results.first()) {
+            (Outputs::Check, _) => results.pop().map(|held| held.expr),
+            (_, Some(first)) if self.checks.get() > before => {
+                library.call("evaluated", vec![Term::Expr(first.expr.clone())], Vec::new())?.pop()
+            }
+            _ => None,
+        };
+        let check = check.filter(|check| check.constant().is_none());
+        self.checks.set(self.checks.get() + usize::from(check.is_some()));
+        self.define(node, results).map(|()| check)
     }
 
     fn spend(&self, nodes: usize) -> Result<()> {
@@ -228,6 +263,7 @@ impl Scope {
             values: RefCell::default(),
             depth: self.depth + 1,
             nodes_left: self.nodes_left.clone(),
+            checks: self.checks.clone(),
         });
         for (name, argument) in body.parameters.iter().zip(arguments) {
             inner.bind(name, Ok(vec![argument.into()]));
@@ -260,10 +296,11 @@ impl Scope {
     }
 }
 
-/// Floats of rank 1 or more are variables, so that they can be set, trained or not.
+/// Arrays of floats are variables, trained or not. So is a scalar that the file calls a weight.
 fn leaf(name: &Name, tensor: &Tensor, library: &dyn Library) -> Held {
     let (array, graph, site) = (&tensor.array, library.graph(), library.site());
-    let expr = tensor.leaf.get_or_init(|| match array.dtype().is_float() && array.rank() > 0 {
+    let may_change = array.rank() > 0 || tensor.trainable == Some(true);
+    let expr = tensor.leaf.get_or_init(|| match array.dtype().is_float() && may_change {
         true => graph.variable(name, Type::of(array), array.clone(), site),
         false => graph.constant(array.clone(), site),
     });

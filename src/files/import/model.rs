@@ -61,6 +61,8 @@ pub enum Outputs {
     Named(Vec<Name>),
     /// They all go by the node's name.
     Numbered,
+    /// It has none. Its operator gives a scalar that is true or fails, which must be computed.
+    Check,
 }
 
 /// Where a node's results get their element type, as far as a narrow one must be followed.
@@ -92,7 +94,7 @@ impl Node {
     fn defines(&self) -> &[Name] {
         match &self.outputs {
             Outputs::Named(names) => names,
-            Outputs::Numbered => std::slice::from_ref(&self.name),
+            Outputs::Numbered | Outputs::Check => std::slice::from_ref(&self.name),
         }
     }
 

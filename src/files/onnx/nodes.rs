@@ -9,7 +9,7 @@ use super::tensors::{Tensors, stored};
 use crate::diagnostic::{Result, bail, error};
 use crate::files::import::{Attribute, Body, Like, Name, Node, Outputs, Port, name};
 use crate::files::proto::onnx::attribute_type::{FLOAT, GRAPH, INT, INTS, STRING, TENSOR};
-use crate::files::proto::onnx::{AttributeProto, GraphProto, NodeProto, ValueInfo};
+use crate::files::proto::onnx::{AttributeProto, GraphProto, NodeProto, OWN_PREFIX, ValueInfo};
 use crate::graph::Term;
 
 /// The integer attributes that are element types.
@@ -63,8 +63,12 @@ pub fn body(
 
 fn node(own: &NodeProto, tensors: &mut Tensors) -> Node {
     let stated = own.attribute.iter().filter(|each| !IDLE.contains(&&*each.name));
+    let marks = own.metadata_props.iter().filter_map(|entry| {
+        let value = Attribute::Plain(Term::Text(name(&entry.value)));
+        Some((name(entry.key.strip_prefix(OWN_PREFIX)?), Ok(value)))
+    });
     let attributes: Vec<_> =
-        stated.map(|each| (name(&each.name), attribute(each, tensors))).collect();
+        stated.map(|each| (name(&each.name), attribute(each, tensors))).chain(marks).collect();
     let port = |input: &String| (!input.is_empty()).then(|| Port::first(name(input)));
     let operator = match is_standard(&own.domain) {
         true => name(&own.op_type),

@@ -2,6 +2,9 @@
 
 use super::{Bytes, Message};
 
+/// How the keys of our own `metadata_props` begin, which say more of a node than a runtime needs.
+pub const OWN_PREFIX: &str = "tallow.";
+
 #[derive(Clone, PartialEq, Message)]
 pub struct ModelProto {
     #[prost(int64, tag = "1")]

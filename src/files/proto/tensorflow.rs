@@ -7,7 +7,11 @@ use std::collections::BTreeMap;
 use super::text::messages;
 use super::{Bytes, Message};
 
-/// Our attribute on a `Const`: whether it is a weight. TensorFlow ignores names that start with `_`.
+/// How the names of our own attributes begin. TensorFlow ignores those that start with `_`.
+pub const OWN_PREFIX: &str = "_tallow_";
+/// On a `While`: it is a derivative's rule, and takes no steps.
+pub const CUSTOM_GRAD: &str = "_tallow_custom_grad";
+/// On a `Const`: whether it is a weight.
 pub const TRAINABLE: &str = "_tallow_trainable";
 
 messages! {
@@ -214,6 +218,7 @@ pub mod data_type {
     pub const UINT8: i32 = 4;
     pub const INT16: i32 = 5;
     pub const INT8: i32 = 6;
+    pub const STRING: i32 = 7;
     pub const INT64: i32 = 9;
     pub const BOOL: i32 = 10;
     pub const BFLOAT16: i32 = 14;

@@ -50,3 +50,14 @@ case("branches in a row", f, 0.3)
 
 fn f(x: f64[3]) = (hessian(sum(scan(lambda c, v: (sin(c * v), c), 1.0, x)[1]), x), jacobian(cumsum(x) * x, x))
 case("second derivatives of a loop", f, wave(3) + 1)
+
+fn f(x: f64[3]) = vmap(lambda t: scan(lambda d, u: (d + u, u * exp(x[0])), t, x)[0])(x)
+case("an output that is not read", f, wave(3))
+
+fn f(labels: i64[n], flag: bool) = cond(flag, scan(lambda c, k: (c + one_hot(k, 3), None), zeros(3), labels)[0], ones(3))
+case("checks that hold", f, [0, 2, 2], True)
+case("checks that are not reached", f, [0, 7], False)
+
+clipped = custom_grad(lambda x: x, lambda g, x: clip(g, -1, 1))
+fn f(x: f64[n], i: i64) = custom_grad(lambda x: 2 * x, lambda g, x: g * x[i])(clipped(x))
+case("rules that a call does not run", f, wave(3), 99)

@@ -56,3 +56,6 @@ case("a singular determinant", f, [[1, 2, 3], [2, 4, 6], [1, 0, 1]])
 shared count = 3
 fn f(x: f64, unused: i32[2]) = (x, x, count, array(2.5), stop_gradient(x))
 case("results that are leaves", f, 1.5, [1, 2])
+
+fn f(x: f16[n], flags: bool[n]) = (x * stop_gradient(x), ~flags, cast(stop_gradient(cast(x, bf16)), f32))
+case("narrow types through a check and a stopped gradient", f, [1, 2], [True, False])

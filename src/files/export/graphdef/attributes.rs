@@ -69,6 +69,17 @@ pub fn shape(ty: &Type) -> Attribute {
     ("shape", AttrValue { shape: lengths(ty), ..Default::default() })
 }
 
+/// The value of a `Const` that is one string.
+pub fn string(text: &str) -> Attribute {
+    let tensor = TensorProto {
+        dtype: data_type::STRING,
+        tensor_shape: Some(TensorShape::default()),
+        string_val: vec![Bytes::copy_from_slice(text.as_bytes())],
+        ..Default::default()
+    };
+    ("value", AttrValue { tensor: Some(tensor), ..Default::default() })
+}
+
 pub fn tensor(array: &Array) -> Attribute {
     fn elements<T: Element>(array: &Array) -> Vec<T> {
         (0..array.size()).map(|at| array.get(at).to()).collect()

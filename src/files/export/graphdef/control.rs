@@ -2,14 +2,14 @@
 
 use std::rc::Rc;
 
-use super::attributes::{Attribute, data, function, kind, kinds};
+use super::attributes::{Attribute, data, flag, function, kind, kinds};
 use super::{Block, Writer, kind_of};
 use crate::diagnostic::Result;
 use crate::files::export::blocks::{Body, Repeat};
 use crate::files::export::value::{Output, Value};
 use crate::files::proto::Message;
 use crate::files::proto::tensorflow::data_type::{INT32, INT64, VARIANT};
-use crate::files::proto::tensorflow::{ArgDef, FunctionDef, OpDef};
+use crate::files::proto::tensorflow::{ArgDef, CUSTOM_GRAD, FunctionDef, OpDef};
 use crate::graph::{Dim, Type};
 
 /// A function whose arguments are not yet all known.
@@ -128,11 +128,12 @@ impl Writer {
             None => self.op(("Identity", "output"), &[last]),
         };
         let test = self.close(&[goes_on]);
-        let attributes = vec![
+        let mut attributes = vec![
             kinds("T", state.iter().map(kind_of)),
             self.define("cond", test, &arguments, false),
             self.define("body", step, &arguments, draws),
         ];
+        attributes.extend(repeat.is_custom_grad.then(|| flag(CUSTOM_GRAD, true)));
         let name = self.call("While", draws, &state, attributes);
         let end = |at: usize| {
             Value::Node(self.result(&name, &format!("output:{at}"), at, kind_of(&state[at])))

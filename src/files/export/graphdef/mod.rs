@@ -29,7 +29,7 @@ const PRODUCER: i32 = 561;
 
 pub fn graphdef(model: &Model) -> Result<GraphDef> {
     model.check_weight()?;
-    let (roots, _) = lower(model, Format::GraphDef)?;
+    let lowered = lower(model, Format::GraphDef)?;
     let names = Names::new(model, spell)?;
     let (inputs, outputs) = (names.inputs.clone(), names.outputs.clone());
     let mut writer = Writer { names, blocks: vec![Block::default()], functions: Vec::new() };
@@ -39,7 +39,7 @@ pub fn graphdef(model: &Model) -> Result<GraphDef> {
         Value::Node(Output { name, kind, depth: 0 })
     };
     let inputs = inputs.into_iter().zip(model.inputs).map(placeholder).collect();
-    for (name, value) in outputs.iter().zip(blocks::write(&mut writer, model, inputs, &roots)?) {
+    for (name, value) in outputs.iter().zip(blocks::write(&mut writer, model, inputs, &lowered)?) {
         writer.push(name, "Identity", &[&value], vec![data("T", kind_of(&value))]);
     }
     let Writer { mut blocks, functions: function, .. } = writer;

@@ -1,13 +1,13 @@
 //! The operation for each plain primitive.
 
-use super::attributes::{data, flag, integer, kind};
+use super::attributes::{data, flag, integer, kind, kinds, string};
 use super::{Operation, Writer, kind_of};
 use crate::array::DType;
 use crate::diagnostic::Result;
 use crate::files::export::Format;
 use crate::files::export::layer::Layer;
 use crate::files::export::value::Value;
-use crate::files::proto::tensorflow::data_type::{BOOL, INT32, INT64};
+use crate::files::proto::tensorflow::data_type::{BOOL, INT32, INT64, STRING};
 use crate::graph::{
     Along, Binary, Distribution, Expr, Item, Linalg, Op, Prim, Reduce, Unary, item_operands,
     spread_bounds,
@@ -112,6 +112,7 @@ impl Writer {
             }
             Prim::Cast(to) => self.cast(x, kind(*to)),
             Prim::StopGradient => self.op(("StopGradient", "output"), all),
+            Prim::Require(message) => self.require(x, all[1], message),
             Prim::Reduce { op, axes, keep } => self.with(
                 reduction(*op),
                 &[x, &Value::axes(axes)?],
@@ -163,6 +164,17 @@ impl Writer {
             }
             _ => return Err(lacking()),
         })
+    }
+
+    fn require(&mut self, x: &Value, ok: &Value, message: &str) -> Value {
+        let value = vec![data("dtype", STRING), string(message)];
+        let message = self.raw(("Const", "output"), &[], value, STRING);
+        let assertion = self.names.fresh("Assert");
+        self.push(&assertion, "Assert", &[ok, &message], vec![kinds("T", [STRING])]);
+        let checked = self.op(("Identity", "output"), &[x]);
+        let last = self.block().nodes.last_mut().expect("a node has just been written");
+        last.input.push(format!("^{assertion}"));
+        checked
     }
 
     pub fn comparison(&mut self, name: &'static str, operands: &[&Value]) -> Value {

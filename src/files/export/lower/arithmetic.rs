@@ -57,6 +57,7 @@ impl<'a> Lower<'a> {
             };
             return (0..known.ilog2()).rev().fold(base, step);
         }
+        let exponent = exponent.then(|exponent| self.not_negative(exponent, base));
         (base + exponent).then(|both| {
             let shape = self.shape(both)?;
             let mut inits = Vec::new();

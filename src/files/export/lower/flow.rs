@@ -15,6 +15,7 @@ impl Lower<'_> {
                 Ok(operands[if known.to() { 1 } else { 2 }].clone())
             }
             Flow::Loop(own) if own.tested => self.carrying_test(own, operands),
+            Flow::Loop(_) => self.counted(&expr),
             _ => Ok(self.kept(&expr)),
         }
     }
@@ -68,7 +69,14 @@ impl Lower<'_> {
         let mut operands: Operands = expr.operands().into();
         if distribution != Distribution::Bits {
             let wide = Op::Draw { distribution, dtype: dtype.promote(DType::F32), serial, steps };
-            return self.cast(&self.graph.node(&wide, operands, expr.span())?, dtype);
+            let drawn = self.term(&self.graph.node(&wide, operands, expr.span())?);
+            // With no more digits than a half type holds, rounding cannot reach 1.
+            let levels: i64 = match (distribution, dtype) {
+                (Distribution::Uniform, DType::F16) => 1 << half::f16::MANTISSA_DIGITS,
+                (Distribution::Uniform, DType::BF16) => 1 << half::bf16::MANTISSA_DIGITS,
+                _ => return drawn.cast(dtype).expr(),
+            };
+            return ((drawn * levels).floor() / levels).cast(dtype).expr();
         }
         // Three parts of 21 bits, since some generators give an `f64` no more bits than an `f32`.
         const PART: i64 = 1 << 21;

@@ -1,6 +1,7 @@
 //! Any index as a slice, gathers along one axis, a transpose and new axes.
 
 use super::Lower;
+use super::checks::WINDOW_FITS;
 use crate::array::DType;
 use crate::diagnostic::Result;
 use crate::graph::{Expr, Item, Prim, item_operands, picks_go_first, spread_bounds};
@@ -134,6 +135,8 @@ impl Lower<'_> {
     pub fn windows(&self, x: &Expr, axis: usize, sizes: &[Expr]) -> Result<Expr> {
         let [size, step, dilation] = [0, 1, 2].map(|at| self.term(&sizes[at]));
         let room = self.attempt(self.length(x, axis)) - (size - 1) * dilation - 1;
+        let fits = room.ge(0);
+        let room = room.then(|room| self.require(room, fits, WINDOW_FITS));
         let starts = (room.floor_div(step) + 1).then(|count| self.expanded(&self.iota(count)?, 1));
         let positions = starts * step + size.then(|size| self.iota(size)) * dilation;
         self.moved(&self.take(x, axis, &positions.expr()?)?, &[axis + 1], x.ty().rank())

@@ -139,17 +139,20 @@ impl<'a> Square<'a> {
         )
     }
 
-    /// Each step replaces a column with the factor's, and takes its outer product from the rest.
+    /// Each step replaces a column with the factor's, and takes its outer product from the rest. A
+    /// matrix that is not positive definite gives NaN throughout.
     fn cholesky(&self) -> Result<Expr> {
         let (lower, down) = (self.lower, self.batch.len());
         let inits = std::slice::from_ref(self.matrices);
-        let mut ends = lower.repeat(&self.order, inits, &[], |k, carries| {
+        let ends = lower.repeat(&self.order, inits, &[], |k, carries| {
             let (m, at) = (lower.term(&carries[0]), lower.term(k));
             let column = self.line(m, true, k);
             let column = (column / self.line(column, false, k).sqrt()).unless(self.rows.lt(at), 0);
             let row = column.then(|x| lower.moved(x, &[down], down + 1));
             Ok(vec![(m - column * row).unless(self.columns.eq(at), column).expr()?])
         })?;
-        Ok(ends.remove(0))
+        let (factor, axes) = (lower.term(&ends[0]), [down as u8, down as u8 + 1]);
+        let has_failed = factor.is_nan().then(|nan| lower.reduce(Reduce::Max, nan, &axes, true));
+        factor.unless(has_failed, f64::NAN).expr()
     }
 }

@@ -1,5 +1,6 @@
 //! Rewrites a graph into one with the same meaning, made of *plain* nodes: those that the format
-//! has an operator for, on operands for which its runtime gives our answer. Checks are dropped.
+//! has an operator for, on operands for which its runtime gives our answer. What is an
+//! error here is one there too, or NaN: where the runtime would go on, a `Require` stops it.
 //!
 //! | Plain node | Is limited to |
 //! |---|---|
@@ -14,6 +15,8 @@
 
 mod arithmetic;
 mod build;
+mod checks;
+mod custom;
 mod flow;
 mod functions;
 mod index;
@@ -23,10 +26,12 @@ mod named;
 mod reduce;
 mod special;
 mod term;
+mod unread;
 mod write;
 
 use std::cell::RefCell;
 
+use foldhash::HashSet;
 use lengths::Lengths;
 
 use super::{Format, Model};
@@ -38,9 +43,18 @@ use crate::transform::{simplify, stabilise};
 /// A folded array of integers or booleans has at most this many elements.
 const SMALL: usize = 64;
 
-/// The lowered results, and their types, with only such names of lengths as the inputs have.
-pub fn lower(model: &Model, format: Format) -> Result<(Vec<Expr>, Vec<Type>)> {
+#[derive(Default)]
+pub struct Lowered {
+    pub results: Vec<Expr>,
+    /// Those of the results, with only such names of lengths as the inputs have.
+    pub types: Vec<Type>,
+    /// The binders of the loops that stand for a `custom_grad`.
+    pub custom_grads: HashSet<u64>,
+}
+
+pub fn lower(model: &Model, format: Format) -> Result<Lowered> {
     let stable = stabilise(model.graph, &Walk::new(model.results))?;
+    let (stable, custom_grads) = custom::as_loops(model.graph, &stable)?;
     let Some(first) = stable.first() else { return Ok(Default::default()) };
     let lower = Lower {
         model,
@@ -62,16 +76,18 @@ pub fn lower(model: &Model, format: Format) -> Result<(Vec<Expr>, Vec<Type>)> {
     })?;
     let types = roots.iter().zip(model.results).map(|(new, old)| lower.declared(new, old));
     let types = types.collect();
-    Ok((roots, types))
+    let results = unread::dropped(model.graph, &lower.with_input_checks(roots)?)?;
+    Ok(Lowered { results, types, custom_grads })
 }
 
-/// Whether it is its first operand, as far as a file goes.
+/// Whether it is its first operand, as far as a file goes. A `custom_grad` that is still there is
+/// inside a library function, whose own derivative is the same.
 fn is_alias(op: &Op) -> bool {
     matches!(
         op,
         Op::Distinct(_)
             | Op::Flow(Flow::Derivative | Flow::Custom { .. })
-            | Op::Prim(Prim::Require(_) | Prim::CheckLength { .. } | Prim::DebugPrint(_))
+            | Op::Prim(Prim::DebugPrint(_))
     )
 }
 
@@ -136,7 +152,7 @@ impl Lower<'_> {
         if let Some(constant) = self.folded(&expr)? {
             return Ok(constant);
         }
-        if *prim == Prim::StopGradient && !self.is_onnx() {
+        if *prim == Prim::StopGradient && x.dtype().is_float() {
             return Ok(self.kept(&expr));
         }
         if let Some(simpler) = simplify(self.graph, &expr)? {
@@ -150,12 +166,15 @@ impl Lower<'_> {
             Prim::Unary(op) => self.unary(*op, self.term(x)).expr(),
             Prim::Binary(op) => self.binary(*op, self.term(x), self.term(&rest[0])).expr(),
             Prim::Scale => {
-                let factor = self.term(x);
-                (factor * self.term(&rest[0])).unless(factor.eq(0), 0).expr()
+                let product = self.term(x) * self.term(&rest[0]);
+                product.unless(self.term(x).eq(0) & product.is_nan(), 0).expr()
             }
             Prim::Cast(dtype) => self.conversion(self.term(x), *dtype).expr(),
-            Prim::Reduce { op, axes, keep } => self.reduction(*op, x, axes, *keep),
-            Prim::Peak(axes) => self.peak(x, axes),
+            Prim::Reduce { op, axes, keep } => {
+                self.unless_undefined(&self.reduction(*op, x, axes, *keep)?, *op, x, axes)
+            }
+            Prim::Peak(axes) => self.make(Prim::StopGradient, &self.peak(x, axes)?, &[]),
+            Prim::CheckLength { axis } => self.check_length(x, *axis as usize, &rest[0]),
             Prim::SumTo => self.sum_to(x, rest),
             Prim::Along { op: op @ (Along::Argmax | Along::Argmin), axis } => {
                 self.locate(x, *op, *axis)
@@ -168,7 +187,7 @@ impl Lower<'_> {
             Prim::Linalg(op) => self.linalg(*op, &expr),
             Prim::Length { axis } => self.length(x, *axis as usize),
             Prim::Reshape | Prim::Broadcast if self.has_lengths(x, rest)? => Ok(x.clone()),
-            Prim::Broadcast => self.spread(x, rest),
+            Prim::Broadcast => self.spread(&self.stretchable(x, rest)?, rest),
             Prim::Index(items) => self.index(x, items, rest),
             Prim::Windows { axis } => self.windows(x, *axis as usize, rest),
             Prim::Nonzero => self.nonzero(x, &rest[0]),
@@ -201,10 +220,10 @@ impl Lower<'_> {
         let skipped = usize::from(*prim == Where);
         let dtype = expr.operands()[skipped].dtype();
         let wide = match (dtype, prim) {
-            (_, Cast(_) | Length { .. } | Nonzero) => return Ok(None),
+            (_, Cast(_) | Length { .. } | CheckLength { .. } | Nonzero) => return Ok(None),
             (DType::BF16, _) => DType::F32,
             (_, Transpose(_) | Reshape | Broadcast | Concatenate { .. })
-            | (_, Index(_) | Windows { .. })
+            | (_, Index(_) | Windows { .. } | Require(_))
             | (DType::Bool, Unary(_) | Reduce { .. })
             | (DType::Bool, Binary(And | Or | Xor | Equal | NotEqual | Maximum | Minimum)) => {
                 return Ok(None);

@@ -10,7 +10,9 @@ use crate::graph::{Dim, Expr, Named, Reduce};
 
 impl Lower<'_> {
     pub fn named(&self, named: &Named, expr: Expr) -> Result<Expr> {
-        match Layer::of(&expr).filter(|&layer| self.has(layer, &expr)) {
+        let layer = Layer::of(&expr).filter(|&layer| self.has(layer, &expr));
+        let expr = layer.map_or_else(|| Ok(expr.clone()), |layer| self.fitting(layer, &expr))?;
+        match layer {
             Some(Layer::Pool { largest: true, .. }) => self.max_pool(&expr),
             Some(Layer::Softmax { log: false, axis })
                 if !self.is_onnx() && expr.dtype() == DType::F32 =>

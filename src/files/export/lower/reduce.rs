@@ -81,7 +81,7 @@ impl Lower<'_> {
                 padded = self.joined(&padded, &lowest, axis)?;
             }
         }
-        self.attempt(self.reduce(Reduce::Max, &padded, axes, true)).unless(count.eq(0), 0).expr()
+        self.attempt(self.reduction(Reduce::Max, &padded, axes, true)).unless(count.eq(0), 0).expr()
     }
 
     pub fn sum_to(&self, x: &Expr, lengths: &[Expr]) -> Result<Expr> {

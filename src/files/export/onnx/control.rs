@@ -138,6 +138,9 @@ impl Writer {
         let inputs: Vec<&Value> =
             [&no_limit].into_iter().chain(carries.iter().map(|(init, _)| init)).collect();
         let mut ends = self.several("Loop", &inputs, vec![body], carries.len() - 1);
+        if repeat.is_custom_grad {
+            self.mark("custom_grad", "");
+        }
         ends.push(Value::number(DType::Bool, 0.0));
         Ok(ends)
     }

@@ -2,10 +2,12 @@
 
 mod control;
 mod operators;
+mod seeds;
 
 use std::rc::Rc;
 
 use foldhash::HashMap;
+use seeds::Seeds;
 
 use super::blocks::{self, Body, Repeat};
 use super::lower::lower;
@@ -16,8 +18,8 @@ use crate::array::{Array, DType};
 use crate::diagnostic::Result;
 use crate::files::proto::Bytes;
 use crate::files::proto::onnx::{
-    AttributeProto, Dimension, GraphProto, ModelProto, NodeProto, OperatorSetId, Shape,
-    TensorProto, TensorType, TypeProto, ValueInfo, attribute_type, data_type,
+    AttributeProto, Dimension, Entry, GraphProto, ModelProto, NodeProto, OWN_PREFIX, OperatorSetId,
+    Shape, TensorProto, TensorType, TypeProto, ValueInfo, attribute_type, data_type,
 };
 use crate::graph::{Dim, Expr, Type};
 
@@ -27,14 +29,15 @@ const IR_VERSION: i64 = 8;
 
 pub fn onnx(model: &Model) -> Result<ModelProto> {
     model.check_weight()?;
-    let (roots, types) = lower(model, Format::Onnx)?;
+    let lowered = lower(model, Format::Onnx)?;
     let names = Names::new(model, str::to_owned)?;
     let (inputs, outputs) = (names.inputs.clone(), names.outputs.clone());
-    let mut writer = Writer { names, blocks: vec![Block::default()] };
+    let mut writer =
+        Writer { names, blocks: vec![Block::default()], seeds: Seeds::new(model.seed) };
     let inputs = inputs.into_iter().zip(model.inputs);
     let inputs = inputs.map(|(name, (_, input))| writer.input(name, input.ty())).collect();
-    let values = blocks::write(&mut writer, model, inputs, &roots)?;
-    for ((name, value), ty) in outputs.iter().zip(&values).zip(&types) {
+    let values = blocks::write(&mut writer, model, inputs, &lowered)?;
+    for ((name, value), ty) in outputs.iter().zip(&values).zip(&lowered.types) {
         writer.output(name, value, ty);
     }
     Ok(ModelProto {
@@ -51,6 +54,7 @@ struct Writer {
     names: Names,
     /// The model's graph, and then those that are open inside it.
     blocks: Vec<Block>,
+    seeds: Seeds,
 }
 
 #[derive(Default)]
@@ -108,6 +112,13 @@ impl Writer {
             ..Default::default()
         };
         self.block().graph.node.push(node);
+    }
+
+    /// Tells `load` more about the last node. It becomes an attribute of the operator there.
+    fn mark(&mut self, name: &str, value: &str) {
+        let entry = Entry { key: format!("{OWN_PREFIX}{name}"), value: value.into() };
+        let last = self.block().graph.node.last_mut().expect("a node has just been written");
+        last.metadata_props.push(entry);
     }
 
     /// An operator with `count` results.

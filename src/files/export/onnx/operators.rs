@@ -1,6 +1,6 @@
 //! The operator for each plain node.
 
-use super::{Writer, blank, int, ints, kind};
+use super::{Writer, blank, int, ints, kind, named};
 use crate::array::DType;
 use crate::diagnostic::Result;
 use crate::files::export::Format;
@@ -86,8 +86,8 @@ impl Writer {
         let lacking = || Format::Onnx.lacks_operation(expr);
         let prim = match (expr.op(), Layer::of(expr)) {
             (Op::Prim(prim), _) => prim,
-            (Op::Draw { distribution, .. }, _) => {
-                return self.draw(*distribution, expr.dtype(), operands);
+            (Op::Draw { distribution, serial, .. }, _) => {
+                return self.draw(*distribution, expr.dtype(), *serial, operands);
             }
             (_, layer) => return Ok(self.layer(layer.ok_or_else(lacking)?, all)),
         };
@@ -107,6 +107,12 @@ impl Writer {
             Prim::Binary(op) => self.op(binary(*op, dtype).ok_or_else(lacking)?, all),
             Prim::Where => self.op("Where", all),
             Prim::Cast(to) => self.cast(x, *to),
+            Prim::StopGradient => {
+                let same = self.op("Identity", all);
+                self.mark("stops_gradient", "");
+                same
+            }
+            Prim::Require(message) => self.require(x, all[1], message)?,
             Prim::Reduce { op, axes, keep } => {
                 self.with(reduction(*op), &[x, &Value::axes(axes)?], vec![int("keepdims", *keep)])
             }
@@ -187,6 +193,17 @@ impl Writer {
         self.op("Gather", &[&shape, &Value::int(axis as i64)])
     }
 
+    /// ONNX has no assertion, but a `Gather` fails out of range. The runtime's error shows the
+    /// node's name, so that holds the message.
+    fn require(&mut self, x: &Value, ok: &Value, message: &str) -> Result<Value> {
+        let (row, has_failed) =
+            (self.op("Unsqueeze", &[x, &Value::ints(&[0])?]), self.op("Not", &[ok]));
+        let (position, name) = (self.cast(&has_failed, DType::I64), self.names.fresh(message));
+        self.push("Gather", &[&row, &position], Vec::new(), std::slice::from_ref(&name));
+        self.mark("check", message);
+        Ok(named(name))
+    }
+
     fn differ(&mut self, a: &Value, b: &Value) -> Value {
         let equal = self.op("Equal", &[a, b]);
         self.op("Not", &[&equal])
@@ -245,7 +262,13 @@ impl Writer {
         Ok(self.with("ScatterElements", &[x, &places, rows], adds.then(add).into_iter().collect()))
     }
 
-    fn draw(&mut self, distribution: Distribution, dtype: DType, sizes: &[Value]) -> Result<Value> {
+    fn draw(
+        &mut self,
+        distribution: Distribution,
+        dtype: DType,
+        serial: u64,
+        sizes: &[Value],
+    ) -> Result<Value> {
         let shape = self.vector(sizes)?;
         let like = self.op("ConstantOfShape", &[&shape]);
         let op = if distribution == Distribution::Normal {
@@ -253,6 +276,10 @@ impl Writer {
         } else {
             "RandomUniformLike"
         };
-        Ok(self.with(op, &[&like], vec![int("dtype", kind(dtype))]))
+        let seed = AttributeProto {
+            f: Some(self.seeds.next(serial)),
+            ..blank("seed", attribute_type::FLOAT)
+        };
+        Ok(self.with(op, &[&like], vec![int("dtype", kind(dtype)), seed]))
     }
 }

@@ -55,6 +55,7 @@ fn with_model<T>(
         inputs: &inputs,
         results: &body.results,
         graph: &interp.graph,
+        seed: engine.random.get().position().0,
         fold: &|prim: &Prim, arrays: &[&Array]| {
             engine.apply(prim, arrays)?.contiguous(&engine.pool)
         },

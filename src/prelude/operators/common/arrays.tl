@@ -225,3 +225,9 @@ def branch(test, yes, no) {
   return [cond(test, a, b) for a, b in zip(*sides)]
 }
 
+# `save` writes a `custom_grad` as a loop of no steps. It carries the result and the arguments, and a
+# step would turn the result's gradient and the arguments into the arguments' gradients.
+def with_rule(carries, step) {
+  return [_with_backward(carries[0], lambda *own: tuple(step(*own)[1:]), carries[1:]), *carries[1:]]
+}
+

@@ -29,7 +29,8 @@ def Scan(*arrays, body, num_scan_inputs, scan_input_axes=None, scan_input_direct
 # A loop that cannot end early is a `scan`, and has derivatives. Any other is a `while_loop`; if it
 # also stacks outputs, that only counts the steps, for a `scan` to take them again. So it does for a
 # loop that was given a count alone, which the body's condition ends all the same in ONNX Runtime.
-def Loop(limit=None, going=None, *start, body) {
+def Loop(limit=None, going=None, *start, body, custom_grad=None) {
+  if custom_grad is not None { return with_rule(start, lambda *own: body(i64(0), False, *own)[1:]) }
   is_counted, going = limit is not None and going is None, True if going is None else scalar(going)
   carries, found = len(start), dict(stops=True)
   def step(state, _) {

@@ -50,7 +50,7 @@ BitwiseOr = bitwise_or
 BitwiseXor = bitwise_xor
 Div = quotient
 
-def Identity(x) = x
+def Identity(x, *, stops_gradient=None) = x if stops_gradient is None else stop_gradient(x)
 
 def Add(a, b) = fitted(a, b) + fitted(b, a)
 

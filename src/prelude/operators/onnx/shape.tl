@@ -12,6 +12,19 @@ def Range(start, limit, delta, *, stash_type=f32) {
   return range_of(start, limit, delta, _widen(start).dtype, f64)
 }
 
+# Draws come from Tallow's generator, as ONNX names none for a `seed` to start.
+def RandomUniform(*, shape, dtype=f32, low=0.0, high=1.0, seed=None) = uniform(shape, low=low, high=high, dtype=dtype)
+
+def RandomNormal(*, shape, dtype=f32, mean=0.0, scale=1.0, seed=None) = normal(shape, mean=mean, std=scale, dtype=dtype)
+
+def RandomUniformLike(x, *, dtype=None, low=0.0, high=1.0, seed=None) {
+  return RandomUniform(shape=x.shape, dtype=x.dtype if dtype is None else dtype, low=low, high=high)
+}
+
+def RandomNormalLike(x, *, dtype=None, mean=0.0, scale=1.0, seed=None) {
+  return RandomNormal(shape=x.shape, dtype=x.dtype if dtype is None else dtype, mean=mean, scale=scale)
+}
+
 def EyeLike(x, *, dtype=None, k=0) {
   rows, columns = x.shape
   return cast(counting(rows)[:, None] + k == counting(columns), x.dtype if dtype is None else dtype)
@@ -104,7 +117,9 @@ def Slice(x, starts, ends, axes=None, steps=None) {
   return part
 }
 
-def Gather(x, indices, *, axis=0) {
+# `save` writes a check as a gather from one row, at a position that is 1 if the check fails.
+def Gather(x, indices, *, axis=0, check=None) {
+  if check is not None { return x[0] if surely(indices == 0) else _require(x[0], indices == 0, check) }
   axis = _axis(axis, x.ndim)
   picked = x[_at(axis, _integers(indices, "the indices"))]
   for own, n in cuts_of(indices) { cuts.append((picked, own - (x.ndim - 1 - axis), n)) }

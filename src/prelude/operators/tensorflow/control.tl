@@ -5,6 +5,12 @@ def PartitionedCall(*inputs, f, Tout=None, config="", config_proto="", executor_
 
 StatefulPartitionedCall = PartitionedCall
 
+# Its other inputs are only for the message, which the reader has made.
+def Assert(test, *, message) = _require(True, all(test), message)
+
+# A scalar that is true once `x` has been computed, with the checks that this makes.
+def evaluated(x) = sum(cast(x != x, i64)) >= 0
+
 # A condition that is no scalar holds unless it is empty.
 def truth_of(test) = test != 0 if test.ndim == 0 else test.size > 0
 
@@ -14,7 +20,12 @@ def If(test, *inputs, then_branch, else_branch, Tout=None, output_shapes=()) {
 
 StatelessIf = If
 
-def While(*start, cond, body, output_shapes=(), parallel_iterations=10) {
+def While(*start, cond, body, output_shapes=(), parallel_iterations=10, custom_grad=False) {
+  if custom_grad {
+    # The carries that `save` wrote stand between the count of steps and the test.
+    end = [is_float(x) for x in start[1:]].index(False) + 1
+    return [start[0], *with_rule(start[1:end], lambda *own: body(start[0], *own, *start[end:])[1:end]), *start[end:]]
+  }
   if any([is_blank(x) for x in start]) {
     # A first step shows what the lists are to hold.
     pairs = zip(start, body(*start))

@@ -23,6 +23,20 @@ def MatrixInverse(a, *, adjoint=False) = inv(turned(a, adjoint))
 
 def MatrixSolve(a, b, *, adjoint=False) = solve(turned(a, adjoint), b)
 
+def without_vectors(wanted) {
+  assert not wanted, "only its values are supported, since the signs of its vectors differ between libraries"
+}
+
+def SelfAdjointEigV2(a, *, compute_v=True) {
+  without_vectors(compute_v)
+  return eigvalsh(a)
+}
+
+def Svd(a, *, compute_uv=True, full_matrices=False) {
+  without_vectors(compute_uv)
+  return svd(a, compute_uv=False)
+}
+
 def is_channels_last(data_format) = one_of(data_format, ("NHWC", "NCHW", "NDHWC", "NCDHW"), "the layout").endswith("C")
 
 # Applies `change`, which takes and gives images with their channels first, to images in either layout.

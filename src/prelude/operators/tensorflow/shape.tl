@@ -29,6 +29,11 @@ def Range(start, limit, delta) {
   return range_of(start, limit, delta, start.dtype, start.dtype)
 }
 
+# Draws come from Tallow's generator, whatever the seeds are.
+def RandomUniform(shape, *, dtype, seed=0, seed2=0) = uniform(integers(shape), dtype=dtype)
+
+def RandomStandardNormal(shape, *, dtype, seed=0, seed2=0) = normal(integers(shape), dtype=dtype)
+
 def OneHot(indices, depth, on, off, *, axis=-1) = hot(cast(indices, i64), integer(depth, "the depth"), on, off, axis)
 
 def Reshape(x, shape) = reshape(x, integers(shape))
