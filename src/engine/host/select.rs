@@ -242,6 +242,11 @@ impl Selection {
         shape
     }
 
+    /// Whether index arrays take part, and so may pick an element more than once.
+    pub fn has_picks(&self) -> bool {
+        self.picks.is_some()
+    }
+
     fn offset_of(&self, position: usize) -> isize {
         let Some(Picks { place, offsets, .. }) = &self.picks else {
             return self.layout.offset_of(position);

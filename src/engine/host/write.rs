@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 use std::ops::Add;
 
 use super::select::Selection;
-use crate::array::{DType, Layout, View, copy_run, with_bits};
+use crate::array::{DType, Layout, View, copy_run, reserved, with_bits};
 use crate::diagnostic::{Result, bail};
 use crate::engine::fused::{Isa, Lanes};
 use crate::graph::{Binary, Forbidden, Item, Prim, Step, Write, position};
@@ -21,6 +21,16 @@ enum Part {
     /// An element, a row or a column: a count, then an offset and a stride in the target and in the value.
     Line(usize, (isize, isize), (isize, isize)),
     Any(Box<Selection>),
+    /// Runs of one length and one pair of strides, in the order of their offsets in the target.
+    Sorted(Box<Runs>),
+}
+
+#[derive(Default)]
+struct Runs {
+    count: usize,
+    strides: (isize, isize),
+    /// An offset in the target, the run's place in the part's own order, and an offset in the value.
+    starts: Vec<(isize, usize, isize)>,
 }
 
 impl Part {
@@ -47,6 +57,19 @@ impl Part {
         (count > 0).then_some(Self::Line(count, (offset, stride), (value.offset, step)))
     }
 
+    /// The same part, with the repeats of each run next to each other.
+    fn sorted(&self, value: View) -> Result<Self> {
+        let (mut runs, mut total) = (Runs::default(), 0);
+        self.beside(std::ptr::null_mut::<u16>(), value, |_, _, _| total += 1);
+        runs.starts = reserved(total)?;
+        self.beside(std::ptr::null_mut::<u16>(), value, |count, to, from| {
+            (runs.count, runs.strides) = (count, (to.1, from.1));
+            runs.starts.push((to.0, runs.starts.len(), from.0));
+        });
+        runs.starts.sort_unstable();
+        Ok(Self::Sorted(Box::new(runs)))
+    }
+
     /// As `Selection::beside`, for a value that broadcasts to the part.
     #[inline]
     fn beside<T>(
@@ -58,6 +81,9 @@ impl Part {
         match self {
             Self::Line(count, to, from) => visit(*count, *to, *from),
             Self::Any(part) => part.beside(target, &value.layout().broadcast(&part.shape()), visit),
+            Self::Sorted(runs) => runs.starts.iter().for_each(|&(to, _, from)| {
+                visit(runs.count, (to, runs.strides.0), (from, runs.strides.1))
+            }),
         }
     }
 }
@@ -78,6 +104,9 @@ impl<'a> Pending<'a> {
                 bail!("{}", forbidden.message());
             }
         }
+        let may_repeat = matches!(&part, Part::Any(part) if part.has_picks());
+        let must_sort = may_repeat && write.combine.is_some() && value.dtype.is_half();
+        let part = if must_sort { part.sorted(value)? } else { part };
         Ok(Self { part, value, combine: write.combine, isa })
     }
 
@@ -140,7 +169,8 @@ impl<'a> Pending<'a> {
         });
     }
 
-    /// Run by run, so that a repeated element is combined once for each repeat.
+    /// Run by run, so that a repeated element is combined once for each repeat. A half float goes
+    /// through all its repeats in `f32`, and is rounded once.
     unsafe fn combine<T: Copy>(&self, op: Binary, target: *mut T) {
         let dtype = self.value.dtype;
         let widening: Option<[Lanes; 2]> = dtype
@@ -150,36 +180,47 @@ impl<'a> Pending<'a> {
             .isa
             .binary(op, if dtype.is_half() { DType::F32 } else { dtype })
             .expect("the operation is defined on this dtype");
-        let mut scratch = MaybeUninit::<[[u64; CHUNK]; 5]>::uninit();
-        let [old, new, result, wide_old, wide_new] =
+        let mut scratch = MaybeUninit::<[[u64; CHUNK]; 4]>::uninit();
+        let [old, new, result, narrowed] =
             std::array::from_fn(|i| scratch.as_mut_ptr().cast::<u8>().wrapping_add(i * CHUNK * 8));
 
-        self.part.beside(target, self.value, |count, (to, to_stride), (at, stride)| {
+        // One run of the target, and the offset of each run of the value that goes into it.
+        let run = |count: usize, (to, to_stride): (isize, isize), starts: &[_], stride: isize| {
             for done in (0..count).step_by(CHUNK) {
-                let n = CHUNK.min(count - done);
-                // SAFETY: the runs lie in the target and in the value, and each of the five
+                let (n, mut old, mut result) = (CHUNK.min(count - done), old, result);
+                // SAFETY: the runs lie in the target and in the value, and each of the four
                 // separate scratch areas holds `CHUNK` elements and is written before it is read.
                 unsafe {
+                    let read = |area: *mut u8, from: *const T, stride: isize| match widening {
+                        Some([widen, _]) => {
+                            copy_run(n, narrowed.cast(), 1, from, stride);
+                            widen(n, area, narrowed, narrowed, narrowed);
+                        }
+                        None => copy_run(n, area.cast(), 1, from, stride),
+                    };
                     let part = target.offset(to + done as isize * to_stride);
-                    copy_run(n, old.cast(), 1, part, to_stride);
-                    copy_run(
-                        n,
-                        new.cast(),
-                        1,
-                        self.value.base().cast::<T>().offset(at + done as isize * stride),
-                        stride,
-                    );
-                    if let Some([widen, narrow]) = widening {
-                        widen(n, wide_old, old, old, old);
-                        widen(n, wide_new, new, new, new);
-                        lanes(n, old, wide_old, wide_new, wide_new);
-                        narrow(n, result, old, old, old);
-                    } else {
+                    read(old, part, to_stride);
+                    for &(_, _, at) in starts {
+                        let value = self.value.base().cast::<T>();
+                        read(new, value.offset(at + done as isize * stride), stride);
                         lanes(n, result, old, new, new);
+                        std::mem::swap(&mut old, &mut result);
                     }
-                    copy_run(n, part, to_stride, result.cast(), 1);
+                    if let Some([_, narrow]) = widening {
+                        narrow(n, narrowed, old, old, old);
+                        old = narrowed;
+                    }
+                    copy_run(n, part, to_stride, old.cast(), 1);
                 }
             }
-        });
+        };
+        match &self.part {
+            Part::Sorted(runs) => runs.starts.chunk_by(|a, b| a.0 == b.0).for_each(|repeats| {
+                run(runs.count, (repeats[0].0, runs.strides.0), repeats, runs.strides.1)
+            }),
+            part => part.beside(target, self.value, |count, to, (at, stride)| {
+                run(count, to, &[(to.0, 0, at)], stride)
+            }),
+        }
     }
 }

@@ -61,6 +61,8 @@ def cases() {
   refused("unreached", lambda: value(set_subtensor(x[bad][0], 1)))
   refused("a requirement", lambda: value(randint((2,), far, far)))
 
+  for dtype in [f16, bf16] { same("repeats", [inc_subtensor(held(zeros((2, 3), dtype))[zeros(4096, i64)], 1)]) }
+
   # Values that lie on the device, one operation at a time.
   y, places = value(x * 1), value(twice * 1)
   z = y

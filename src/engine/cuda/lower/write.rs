@@ -294,17 +294,31 @@ impl Builder {
         ));
         let [to, from] = code.locate("j", [slab.clone(), in_slab]);
         let element = store.element(&mut code, slab, sum(["key".into(), to]));
+        let (dtype, wide) = (store.value.dtype, widened(store.value.dtype));
         code.line(match store.combine {
             None => format!("if (s + 1 < {count} && {} == key) continue;\nconst I k = s;", keys.at("s + 1")),
             Some(_) => format!(
-                "if (s > 0 && {} == key) continue;\nfor (I k = s; k < {count} && {} == key; k++) {{",
+                "if (s > 0 && {} == key) continue;\n{} a = {};\nfor (I k = s; k < {count} && {} == key; k++) {{",
                 keys.at("s - 1"),
+                c_type(wide),
+                cast(dtype, wide, &element),
                 keys.at("k")
             ),
         });
         code.line(format!("const I pick = {};", order.at("k")));
         let [pick] = code.locate("pick", [value.pick(picked)]);
-        code.line(store.assign(&element, &values.at(&sum([pick, from]))));
+        let value = values.at(&sum([pick, from]));
+        // A half float is rounded once, after all its repeats.
+        code.line(match store.combine {
+            None => store.assign(&element, &value),
+            Some(op) => format!(
+                "const {} b = {};\na = {};\n}}\n{element} = {};",
+                c_type(wide),
+                cast(dtype, wide, &value),
+                binary(op, wide, "a", "b"),
+                cast(wide, dtype, "a")
+            ),
+        });
         self.kernel("scatter", code, blocks, Some(store.target))
     }
 }
