@@ -13,7 +13,7 @@ use crate::graph::{
     Binary, Body, Expr, Flow, Graph, Item, Op, Operands, Prim, Step, Walk, Write, item_operands,
     spread_bounds,
 };
-use crate::transform::{simplify, stabilise};
+use crate::transform::{Masked, simplify, stabilise};
 
 /// A folded constant may have this many elements even if its operands have fewer.
 const SMALL: usize = 4096;
@@ -99,6 +99,11 @@ impl Optimiser<'_> {
         let (operands, span) = (expr.operands(), expr.span());
         let prim = match expr.op() {
             Op::Prim(prim) => prim,
+            Op::Named(named)
+                if let (Some(_), Some(Masked::MatMul(mask))) = (self.lower, Masked::of(named)) =>
+            {
+                return self.make(Prim::MaskedMatMul(mask), operands.into(), span);
+            }
             Op::Named(named) => {
                 let opened = self.graph.expand_with(named, operands, |op, own| {
                     Self { fired: None, ..self }.improve(self.graph.node(op, own, span)?)

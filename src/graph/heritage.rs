@@ -77,13 +77,15 @@ pub fn heritage(expr: &Expr, axis: usize) -> Option<Heritage<'_>> {
         Prim::Iota => size(0),
         Prim::Broadcast | Prim::SumTo => size(1 + axis),
         Prim::Reshape => Some(Heritage::SizeOrRest(&operands[1 + axis])),
-        Prim::MatMul => match (operands[0].ty().rank(), operands[1].ty().rank(), from_end) {
-            (_, 1, _) => first(axis),
-            (_, right, 1) => same(&operands[1], right - 1),
-            (1, _, _) => same(&operands[1], axis),
-            (left, _, 2) => first(left - 2),
-            _ => broadcast(operands, from_end),
-        },
+        Prim::MatMul | Prim::MaskedMatMul(_) => {
+            match (operands[0].ty().rank(), operands[1].ty().rank(), from_end) {
+                (_, 1, _) => first(axis),
+                (_, right, 1) => same(&operands[1], right - 1),
+                (1, _, _) => same(&operands[1], axis),
+                (left, _, 2) => first(left - 2),
+                _ => broadcast(operands, from_end),
+            }
+        }
         Prim::Index(items) => indexed(items, operands, axis),
         _ => None,
     }

@@ -34,7 +34,7 @@ fn suits(prim: &Prim, first: &Fact, rest: &[Fact]) -> bool {
     match prim {
         Prim::Unary(op) => alike(0) && op.domain().contains(dtype),
         Prim::Binary(op) => alike(1) && op.domain().contains(dtype),
-        Prim::Scale | Prim::MatMul => alike(1) && dtype != DType::Bool,
+        Prim::Scale | Prim::MatMul | Prim::MaskedMatMul(_) => alike(1) && dtype != DType::Bool,
         Prim::Where => {
             dtype == DType::Bool && matches!(rest, [yes, no] if yes.ty.dtype == no.ty.dtype)
         }

@@ -43,6 +43,9 @@ pub enum Prim {
     },
     /// Two operands of rank 1 or more.
     MatMul,
+    /// A `MatMul` of floats in which the zeros of the operand at this position win over infinity
+    /// and NaN. Only plans hold it.
+    MaskedMatMul(u8),
     Transpose(Axes),
     /// An array, then a size for each axis; one may be -1.
     Reshape,
@@ -205,7 +208,7 @@ impl Prim {
             Self::Cast(_) => "cast",
             Self::Reduce { op, .. } => op.name(),
             Self::Along { op, .. } => op.name(),
-            Self::MatMul => "matmul",
+            Self::MatMul | Self::MaskedMatMul(_) => "matmul",
             Self::Transpose(_) => "transpose",
             Self::Reshape => "reshape",
             Self::Broadcast => "broadcast_to",
@@ -229,6 +232,15 @@ impl Prim {
         matches!(self, Self::Unary(_) | Self::Binary(_) | Self::Where | Self::Cast(_))
     }
 
+    pub fn is_product(&self) -> bool {
+        matches!(self, Self::MatMul | Self::MaskedMatMul(_))
+    }
+
+    /// For a product, the position of the operand whose zeros win, if those of either do.
+    pub fn mask(&self) -> Option<u8> {
+        if let Self::MaskedMatMul(position) = self { Some(*position) } else { None }
+    }
+
     /// The last operands of `dtype` that are errors, if there are any.
     pub fn forbids(&self, dtype: DType) -> Option<Forbidden> {
         if let Self::Binary(op) = self { op.forbids(dtype) } else { None }
@@ -239,7 +251,10 @@ impl Prim {
         use Prim::*;
         match self {
             Along { op, .. } => op.is_arithmetic(),
-            _ => matches!(self, Unary(_) | Binary(_) | Reduce { .. } | MatMul | Peak(_) | SumTo),
+            _ => {
+                self.is_product()
+                    || matches!(self, Unary(_) | Binary(_) | Reduce { .. } | Peak(_) | SumTo)
+            }
         }
     }
 

@@ -70,7 +70,9 @@ pub fn infer(prim: &Prim, operands: &[Fact]) -> Result<Type> {
             (op.gives(first.dtype), reduce(prim, first, &[*axis], false, false)?)
         }
         Prim::Along { op, .. } => (op.gives(first.dtype), first.dims.clone()),
-        Prim::MatMul => (first.dtype, matmul(&first.dims, &rest[0].ty.dims)?),
+        Prim::MatMul | Prim::MaskedMatMul(_) => {
+            (first.dtype, matmul(&first.dims, &rest[0].ty.dims)?)
+        }
         Prim::Transpose(axes) => {
             (first.dtype, axes.iter().map(|&axis| first.dims[axis as usize].clone()).collect())
         }
@@ -123,7 +125,7 @@ pub(super) fn may_disagree(prim: &Prim, operands: &[Expr]) -> bool {
     };
     match prim {
         Prim::Binary(_) | Prim::Scale | Prim::Where => any_pair(&clash),
-        Prim::MatMul => {
+        Prim::MatMul | Prim::MaskedMatMul(_) => {
             let (left, right) = (dims(0), dims(1));
             let batch = |dims: &[Dim]| dims.len().saturating_sub(2);
             !left[left.len() - 1].proves(&right[batch(right)])

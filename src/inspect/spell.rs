@@ -79,6 +79,7 @@ fn prim_arguments(prim: &Prim, operands: &[String]) -> String {
         | Prim::FoldKey
         | Prim::Where
         | Prim::MatMul
+        | Prim::MaskedMatMul(_)
         | Prim::Iota
         | Prim::Require(_)
         | Prim::StopGradient => listed(operands),

@@ -119,7 +119,7 @@ def slogdet(a) {
 }
 
 # The lower triangular `L` for which `L @ L.T` is the positive definite `a`. Only the lower triangle
-# of `a` is read, so only that has a gradient. With `upper`, both triangles are the upper ones.
+# of `a` is read. With `upper`, both triangles are the upper ones. The gradient is symmetric if `a` is.
 # >>> cholesky([[4, 2], [2, 10]])
 # [[2., 0.],
 #  [1., 3.]]
@@ -129,7 +129,7 @@ def cholesky(a, *, upper=False) {
 }
 
 # The eigenvalues of a symmetric matrix, ascending, and its unit eigenvectors as columns. Only the
-# lower triangle ("L") or the upper ("U") is read, so only that has a gradient.
+# lower triangle ("L") or the upper ("U") is read. The gradient is symmetric if `a` is.
 # >>> w, v = eigh([[3, 0], [0, 2]])
 # >>> w
 # [2., 3.]

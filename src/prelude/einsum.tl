@@ -68,7 +68,7 @@ def norm(x, ord=None, axis=None, keepdims=False) {
   assert is_flat or len(axes) in (1, 2), f"a norm is along one axis or two, not {len(axes)}: give `axis`"
   wide = _widen(x)
   if ord is None or ord == (2 if len(axes) == 1 else "fro") {
-    return _narrow(sqrt(sum(wide ** 2, axes, keepdims=keepdims)), x)
+    return _narrow(_root_of_squares(wide, axes, keepdims), x)
   }
   size = _vector_norm(wide, ord, axes[0]) if len(axes) == 1 else _matrix_norm(wide, ord, *axes)
   return _narrow(expand_dims(size, axes) if _shaping(keepdims, "keepdims") else size, x)
@@ -80,10 +80,17 @@ def _vector_norm(x, ord, axis) {
   if abs(ord) == inf { return _extreme(abs(x), ord, axis) }
   if ord == 0 { return cast(sum(x != 0, axis), x.dtype) }
   if ord == 1 { return sum(abs(x), axis) }
+  # The size with the largest power is the unit, if that power is far from 1.
+  top = _peak(abs(x), axis) if ord > 0 else -_peak(-abs(x), axis)
+  is_far = abs(ord * log2(top)) > (32 if x.dtype == f32 else 256)
+  unit = where(is_far & (top > 0) & (top < inf), top, 1)
+  x = x / unit
   powers = abs(x) ** ord
   # Powers below 1 are infinitely steep at zero, where a norm's gradient is zero.
-  total = sum(where(x == 0, 0, powers) if 0 < ord < 1 else powers, axis)
-  return where(total == 0, power(0.0, 1 / ord), total ** (1 / ord))
+  total = sum(where(x == 0, abs(x), powers) if 0 < ord < 1 else powers, axis)
+  # At the origin the Euclidean norm stands in, for its derivatives there.
+  origin = _root_of_squares(x, [axis], False) if ord > 0 else inf
+  return where(total == 0, origin, total ** (1 / ord)) * squeeze(unit, axis)
 }
 
 def _matrix_norm(x, ord, rows, columns) {

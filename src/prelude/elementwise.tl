@@ -236,6 +236,16 @@ def logaddexp(x1, x2) {
   return where(abs(high) == inf, maximum(high, low), total)
 }
 
+# `log(1 - exp(x))` for negative `x`, accurate both near zero and far from it.
+# >>> log1mexp([-1e-20, -50])
+# [-4.60517019e+01, -1.92874985e-22]
+# @node
+def log1mexp(x) {
+  x = _float(x)
+  wide = _widen(x)
+  return _narrow(where(wide < -log(2), log1p(-exp(wide)), log(-expm1(wide))), x)
+}
+
 # Each element without its fraction.
 # >>> trunc([-1.5, 1.5])
 # [-1.,  1.]
@@ -248,16 +258,20 @@ def trunc(x) = where(less(x, 0), ceil(x), floor(x))
 # @node
 def exp2(x) = 2 ** _float(x)
 
-# `sqrt(x1 ** 2 + x2 ** 2)`, without overflow.
+# `sqrt(x1 ** 2 + x2 ** 2)`, without overflow or underflow.
 # >>> hypot(3, [4, inf])
 # [ 5., inf]
 # @node
 def hypot(x1, x2) {
   dtype = _result_type(x1, x2)
-  x1, x2 = [abs(_operand(x) * 1.0 if _is_weak(x) else cast(x, dtype if dtype.kind == "f" else _floatx())) for x in (x1, x2)]
-  high, low = where(x1 > x2, x1, x2), where(x1 > x2, x2, x1)
-  size = _narrow(_widen(high) * sqrt(1 + square(_widen(low) / _widen(high))), high)
-  return where((x1 == inf) | (x2 == inf), inf, where((x1 == 0) & (x2 == 0), 0, size))
+  dtype = dtype if dtype.kind == "f" else _floatx()
+  is_weak = _is_weak(x1) and _is_weak(x2)
+  x1, x2 = [_operand(x) * 1.0 if is_weak else asarray(x, dtype) for x in (x1, x2)]
+  # An infinity wins even over NaN.
+  is_infinite = isinf(x1) | isinf(x2)
+  a, b = [where(is_infinite, inf, _widen(x)) for x in (x1, x2)]
+  scale = _rescaling(square(a) + square(b))
+  return _narrow(sqrt(square(a * scale) + square(b * scale)) / scale, x1)
 }
 
 # Each angle in radians, given it in degrees.
@@ -269,6 +283,16 @@ def deg2rad(x) = _float(x) * (pi / 180)
 # >>> rad2deg([pi, pi / 2])
 # [180.,  90.]
 def rad2deg(x) = _float(x) * (180 / pi)
+
+# The sums of squares of `x`'s dtype that lose nothing to overflow or underflow lie between these.
+def _safe_squares(x) = (2.0 ** -96, 2.0 ** 126) if x.dtype == f32 else (2.0 ** -768, 2.0 ** 1022)
+
+# For each sum of squares, the power of two to multiply its terms by, to bring it into that range.
+def _rescaling(total) {
+  low, high = _safe_squares(total)
+  down, up, one = [k if _is_weak(total) else array(k, total.dtype) for k in (low, 1 / low, 1.0)]
+  return where(total > high, down, where(total < low, up, one))
+}
 
 # Whether a bound is absent, or is a plain integer beyond that side of what the array's dtype holds.
 def _is_idle_bound(a, bound, side) {

@@ -129,6 +129,8 @@ def builtin(name) = native
 # A node of an operation that has no function of its own. `source` writes these, mostly inside a
 # derivative that it has to spell out:
 # - "scale", a, b: `a * b`, but zero wherever `a` is.
+# - "masked_matmul", a, b and "matmul_masked", a, b: `a @ b`, without the terms in which `a`, or `b`, is zero.
+# - "solve_masked", a, b: `solve(a, b)`, but zero for a `b` of zeros even if `a` is singular.
 # - "sum_to", x, shape: undoes broadcasting, by summing.
 # - "peak", x, axes: the largest along the axes, which are kept; 0 of nothing.
 # - "iota", n: `arange(n)`. "polygamma", order, x: a derivative of `digamma`.

@@ -88,7 +88,9 @@ def mean(a, axis=None, dtype=None, keepdims=False, *, where=None) {
 # @node
 def var(a, axis=None, dtype=None, ddof=0, keepdims=False, *, where=None) {
   a = _float(asarray(a, None if dtype is None else _float_only(dtype, "a variance")))
-  return _narrow(_variance(_widen(a), axis, ddof, keepdims, where), a)
+  x = _widen(a)
+  total = sum(square(_deviations(x, axis, where)), axis, keepdims=keepdims)
+  return _narrow(total / _freedom(x, axis, ddof, keepdims, where), a)
 }
 
 # The standard deviation: the square root of `var`. `ddof=1` gives that of a sample.
@@ -97,7 +99,9 @@ def var(a, axis=None, dtype=None, ddof=0, keepdims=False, *, where=None) {
 # @node
 def std(a, axis=None, dtype=None, ddof=0, keepdims=False, *, where=None) {
   a = _float(asarray(a, None if dtype is None else _float_only(dtype, "a standard deviation")))
-  return _narrow(sqrt(_variance(_widen(a), axis, ddof, keepdims, where)), a)
+  x = _widen(a)
+  count = _freedom(x, axis, ddof, True, where)
+  return _narrow(_root_of_squares(_deviations(x, axis, where), _axes(axis, a.ndim), keepdims, count), a)
 }
 
 # How many elements are nonzero, of all or along axes.
@@ -199,10 +203,24 @@ def _row_ranks(a) {
   return ranks
 }
 
-# Not a node, so that in `std` the root is seen to be of a sum of squares, whose gradient at zero is zero.
-def _variance(x, axis, ddof, keepdims, mask) {
-  total = sum(square(_picked(x - mean(x, axis, keepdims=True, where=mask), mask, 0)), axis, keepdims=keepdims)
-  return total / cast(maximum(_count_along(x, axis, keepdims, mask) - ddof, 0), x.dtype)
+def _deviations(x, axis, mask) = _picked(x - mean(x, axis, keepdims=True, where=mask), mask, 0)
+
+# The degrees of freedom of a variance.
+def _freedom(x, axis, ddof, keepdims, mask) = cast(maximum(_count_along(x, axis, keepdims, mask) - ddof, 0), x.dtype)
+
+# `sqrt(sum(square(x)) / count)`, also where the squares are out of range. Derivatives know this
+# spelling, and `hypot`'s, as a root whose scale makes no difference.
+def _root_of_squares(x, axes, keepdims, count=None) {
+  def root(total) = sqrt(total if count is None else total / count)
+  total = sum(square(x), axes, keepdims=True)
+  low, high = _safe_squares(total)
+  if not _is_expression(total) and all((total >= low) & (total <= high)) {
+    size = root(total)
+  } else {
+    scale = _rescaling(total)
+    size = root(sum(square(x * scale), axes, keepdims=True)) / scale
+  }
+  return size if _shaping(keepdims, "keepdims") else sum(size, axes)
 }
 
 # What a native reduction becomes when it is given `initial` or `where`.

@@ -54,12 +54,8 @@ def ptp(a, axis=None, *, keepdims=False) = max(a, axis, keepdims=keepdims) - min
 #  [-2.,  4.]]
 # @node
 def cov(m, y=None, rowvar=True, bias=False, ddof=None) {
-  parts = _alike([m] if y is None else [m, y])
-  assert all([part.ndim <= 2 for part in parts]), "`cov` takes vectors and matrices"
-  rows = _float(vstack([part if _shaping(rowvar, "rowvar") else part.T for part in parts]))
-  centred = _widen(rows) - mean(_widen(rows), 1, None, True)
-  count = maximum(rows.shape[1] - (int(not bias) if ddof is None else ddof), 0)
-  table = _narrow(centred @ centred.T / cast(count, centred.dtype), rows)
+  rows = _variables_as_rows(m, y, rowvar)
+  table = _narrow(_covariances(_deviations(_widen(rows), 1, None), int(not bias) if ddof is None else ddof), rows)
   return table[0, 0] if _is_exactly(len(rows), 1) else table
 }
 
@@ -68,10 +64,14 @@ def cov(m, y=None, rowvar=True, bias=False, ddof=None) {
 # -1.0
 # @node
 def corrcoef(x, y=None, rowvar=True) {
-  table = cov(x, y, rowvar)
-  if table.ndim == 0 { return table / table }
+  rows = _variables_as_rows(x, y, rowvar)
+  centred = _deviations(_widen(rows), 1, None)
+  table = _covariances(centred * _rescaling(sum(square(centred), 1, keepdims=True)), 1)
+  if _is_exactly(len(rows), 1) { return _narrow(table[0, 0] / table[0, 0], rows) }
   spread = sqrt(diagonal(table))
-  return clip(table / spread[:, None] / spread, -1, 1)
+  table = table / spread[:, None] / spread
+  # Only rounding passes the bounds, so the derivatives are those of what is not clipped.
+  return _narrow(table - stop_gradient(table - clip(table, -1, 1)), rows)
 }
 
 # How many elements fall in each bin, or the total of their `weights`, and the bins' edges. `bins` is
@@ -187,6 +187,14 @@ def nanquantile(a, q, axis=None, *, method="linear", keepdims=False) = _quantile
 # @node
 def nanpercentile(a, q, axis=None, *, method="linear", keepdims=False) = _quantile(a, asarray(q, f64) / 100, axis, keepdims, True, method)
 
+def _variables_as_rows(m, y, rowvar) {
+  parts = _alike([m] if y is None else [m, y])
+  assert all([part.ndim <= 2 for part in parts]), "`cov` takes vectors and matrices"
+  return _float(vstack([part if _shaping(rowvar, "rowvar") else part.T for part in parts]))
+}
+
+def _covariances(centred, ddof) = centred @ centred.T / _freedom(centred, 1, ddof, False, None)
+
 def _quantile(a, q, axis, keepdims, skips_nan, method) {
   methods = dict(linear=lambda x: x, lower=floor, higher=ceil, nearest=rint, midpoint=lambda x: (floor(x) + ceil(x)) / 2)
   assert method in methods, f"the method is one of {tuple(methods)}, not {method!r}"
@@ -205,7 +213,8 @@ def _quantile(a, q, axis, keepdims, skips_nan, method) {
   share = cast(place - start, rising.dtype)
   # An infinite end must not meet a share of zero.
   found = where((share == 1) & isinf(low), high, low * (1 - share) + high * share)
-  found = where((low == high) | (share == 0) & isinf(high), low, found)
+  found = where(low == high, low + share * (high - low), found)
+  found = where(((low == high) | (share == 0)) & isinf(high), low, found)
   if not skips_nan { found = where(known < rising.shape[-1], nan, found) }
   return _narrow(expand_dims(found, [q.ndim + k for k in axes]) if _shaping(keepdims, "keepdims") else found, a)
 }

@@ -10,6 +10,10 @@ pub struct Builder<'a> {
     pub span: &'a Span,
 }
 
+fn wide_type(x: &Expr) -> DType {
+    if x.dtype().is_half() { DType::F32 } else { x.dtype() }
+}
+
 macro_rules! binary {
     ($($name:ident $op:ident),*) => {$(
         pub fn $name(&self, a: &Expr, b: &Expr) -> Result<Expr> {
@@ -90,6 +94,21 @@ impl Builder<'_> {
     /// A scalar of `like`'s dtype.
     pub fn number(&self, number: f64, like: &Expr) -> Expr {
         self.graph.constant(Array::scalar(like.dtype(), Number::Float(number)), self.span)
+    }
+
+    /// `x` in `f32` if it is of a half type.
+    pub fn wide(&self, x: &Expr) -> Result<Expr> {
+        self.cast(x, wide_type(x))
+    }
+
+    /// A scalar of the dtype that `wide` gives `like`.
+    pub fn wide_number(&self, number: f64, like: &Expr) -> Expr {
+        self.graph.constant(Array::scalar(wide_type(like), Number::Float(number)), self.span)
+    }
+
+    /// The largest finite number of the dtype that `wide` gives `like`.
+    pub fn largest(&self, like: &Expr) -> f64 {
+        if wide_type(like) == DType::F32 { f32::MAX.into() } else { f64::MAX }
     }
 
     pub fn int(&self, integer: i64) -> Expr {

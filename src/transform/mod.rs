@@ -5,12 +5,14 @@
 mod builder;
 mod grad;
 mod library;
+mod masked;
 mod simplify;
 mod stable;
 mod tidy;
 
 pub use builder::Builder;
 pub use grad::{Cotangent, pull_back};
+pub use masked::Masked;
 pub use simplify::{cheaper_power, simplify};
 pub use stable::{may_be_unstable, stabilise, stable_form};
 pub use tidy::{Form, Tidy, as_written};

@@ -35,7 +35,15 @@ pub unsafe fn compute(
                 with_element!(dtype, T => reduce(engine, *op, operands[0], axes, out.cast::<T>()))
             }
             Prim::MatMul => {
-                with_element!(dtype, T => matmul(engine, operands, shape, out.cast::<T>()))
+                let add = |total: i64, [x, y]: [i64; 2]| total.wrapping_add(x.wrapping_mul(y));
+                with_element!(dtype, T => matmul(engine, operands, shape, out.cast::<T>(), add))
+            }
+            Prim::MaskedMatMul(mask) => {
+                let add = |total: f64, factors: [f64; 2]| match factors[usize::from(*mask)] {
+                    0.0 => total,
+                    _ => total + factors[0] * factors[1],
+                };
+                with_element!(dtype, T => matmul(engine, operands, shape, out.cast::<T>(), add))
             }
             _ => host::compute(engine.isa, &engine.interrupt, prim, operands, shape, out),
         }
@@ -128,11 +136,13 @@ unsafe fn reduce<T: Element>(
 }
 
 /// In wrapping integers. Floats come here only with an inner length of 0.
-unsafe fn matmul<T: Element>(
+/// `add` takes one term, given its factors, into a total.
+unsafe fn matmul<T: Element, Total: Element>(
     engine: &Candle,
     operands: &[View],
     shape: &[usize],
     out: *mut T,
+    add: impl Fn(Total, [Total; 2]) -> Total,
 ) -> Result<()> {
     let (mut a, mut b) = (operands[0].layout().clone(), operands[1].layout().clone());
     let batch = &shape[..a.rank().max(b.rank()).saturating_sub(2)];
@@ -146,26 +156,25 @@ unsafe fn matmul<T: Element>(
     let b_step = b.strides[b.rank() - 2];
     let a_rows = a.broadcast(&[batch, &[rows, inner]].concat()).pick(0..=batch.len());
     let b_matrices = b.broadcast(&[batch, &[inner, columns]].concat()).pick(0..batch.len());
-    let mut totals: Vec<i64> = reserved(columns)?;
+    let mut totals: Vec<Total> = reserved(columns)?;
     for row in 0..a_rows.size() {
         let (a_first, b_first) = (a_rows.offset_of(row), b_matrices.offset_of(row / rows));
         totals.clear();
-        totals.resize(columns, 0);
+        totals.resize(columns, Number::Int(0).to());
         // SAFETY: each offset is that of an element of its operand, and the row lies in the result.
         unsafe {
             let read = |of: usize, at: isize| {
-                operands[of].base().cast::<T>().offset(at).read().number().to::<i64>()
+                operands[of].base().cast::<T>().offset(at).read().number().to::<Total>()
             };
             for k in 0..inner as isize {
                 engine.interrupt.check()?;
                 let x = read(0, a_first + k * a_stride);
                 for (total, j) in totals.iter_mut().zip(0..) {
-                    *total = total
-                        .wrapping_add(x.wrapping_mul(read(1, b_first + k * b_step + j * b_stride)));
+                    *total = add(*total, [x, read(1, b_first + k * b_step + j * b_stride)]);
                 }
             }
             for (column, &total) in totals.iter().enumerate() {
-                out.add(row * columns + column).write(Number::Int(total).to());
+                out.add(row * columns + column).write(total.number().to());
             }
         }
     }

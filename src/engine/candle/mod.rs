@@ -69,6 +69,10 @@ impl Candle {
             Route::View => self.view(operation, operands).map(Value::view),
             Route::Native => {
                 let tensor = native::run(self, operation, operands)?;
+                // Candle's product is the masked one unless a zero met an infinity or a NaN.
+                if operation.prim.mask().is_some() && native::has_nan(&tensor)? {
+                    return custom::run(self, operation, operands, false);
+                }
                 Ok(Value::tensor(tensor, operation.dtype))
             }
             Route::Custom { on_host } => custom::run(self, operation, operands, on_host),

@@ -37,7 +37,7 @@ pub fn run(engine: &Candle, operation: Operation, operands: &[&Value]) -> Result
         Prim::Along { op: op @ (Along::Argmax | Along::Argmin), axis } => {
             locate(&rows(operand(0)?, &[*axis])?, *op == Along::Argmax)?.reshape(shape)?
         }
-        Prim::MatMul => matmul(engine, operand(0)?, operand(1)?, shape)?,
+        Prim::MatMul | Prim::MaskedMatMul(_) => matmul(engine, operand(0)?, operand(1)?, shape)?,
         Prim::Transpose(axes) => {
             operand(0)?.permute(axes.iter().map(|&axis| axis as usize).collect::<Vec<_>>())?
         }
@@ -51,6 +51,10 @@ pub fn run(engine: &Candle, operation: Operation, operands: &[&Value]) -> Result
         Prim::Index(items) => reshape(&index(engine, operand(0)?, items, &operands[1..])?, shape)?,
         _ => unreachable!("`{}` is never routed to candle", prim.name()),
     })
+}
+
+pub fn has_nan(x: &Tensor) -> Result<bool> {
+    Ok(x.ne(x)?.flatten_all()?.max(0)?.to_scalar::<u8>()? != 0)
 }
 
 /// What the steps of a composition hold for each element of the result, at most.

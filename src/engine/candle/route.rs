@@ -63,7 +63,7 @@ fn is_trusted(operation: Operation, operands: &[Operand]) -> bool {
         // Candle rounds twice on the way to a half type from anything but `f32`.
         Prim::Cast(to) if to.is_half() => first.dtype == DType::F32,
         Prim::Cast(_) => true,
-        Prim::Reduce { op: Reduce::Sum, .. } | Prim::MatMul => is_float,
+        Prim::Reduce { op: Reduce::Sum, .. } | Prim::MatMul | Prim::MaskedMatMul(_) => is_float,
         Prim::Reduce { op, .. } => *op != Reduce::Prod,
         // Candle's positions are `u32`s.
         Prim::Along { op: Along::Argmax | Along::Argmin, axis } => {

@@ -188,7 +188,7 @@ impl Backend for Cuda {
         };
         let is_on_device = match prim {
             Prim::Linalg(_) => false,
-            Prim::MatMul if work() >= LARGE_PRODUCT => true,
+            Prim::MatMul | Prim::MaskedMatMul(_) if work() >= LARGE_PRODUCT => true,
             _ => operands.iter().any(|array| array.is_away()),
         };
         if !is_on_device {

@@ -20,6 +20,8 @@ pub struct Product {
     pub entries: [u32; 3],
     /// Each operand as an entry and an offset in bytes.
     pub finish: Finish<(u32, isize)>,
+    /// The position of the operand whose zeros win, if those of either do.
+    pub mask: Option<u8>,
     /// Every other run goes backward, and so starts with what the last left in the cache.
     is_backward: Cell<bool>,
 }
@@ -90,6 +92,7 @@ impl Product {
             tables: None,
             entries: [0, 1, 2],
             finish,
+            mask: None,
             is_backward,
         }
     }
@@ -117,6 +120,7 @@ impl Product {
             finish: self
                 .finish
                 .map(|(entry, offset)| table[entry as usize].wrapping_offset(offset).cast_const()),
+            mask: self.mask,
             is_backward: self.is_backward.replace(!self.is_backward.get()),
             out,
         };

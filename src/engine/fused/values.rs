@@ -69,8 +69,10 @@ impl Machine {
             };
             match prim {
                 _ if size == 0 && !matches!(prim, Prim::Index(_) | Prim::Write(_)) => {}
-                Prim::MatMul => {
-                    Product::new(dtype, views[0].layout(), views[1].layout())?.run(self, &table())
+                Prim::MatMul | Prim::MaskedMatMul(_) => {
+                    let mut product = Product::new(dtype, views[0].layout(), views[1].layout())?;
+                    product.mask = prim.mask();
+                    product.run(self, &table())
                 }
                 Prim::Reduce { op, .. } if operands[0].size() == 0 => {
                     with_element!(dtype, T => (0..size).for_each(|at| out.cast::<T>().add(at).write(identity(*op, dtype).to())))

@@ -83,8 +83,12 @@ fn operands(nodes: &[Node], node: &Node) -> Option<SmallVec<[(u32, bool); 4]>> {
         // Their sizes would be those of the whole, and plans do not need them.
         Prim::Broadcast => Some([(node.operands[0], spans(0, rank))].into_iter().collect()),
         Prim::Reshape => Some([(node.operands[0], true)].into_iter().collect()),
-        Prim::MatMul if shape(0).len() >= 2 && shape(1).len() <= 2 => cut(&first),
-        Prim::MatMul if shape(0).len() >= 2 => cut(&|position| spans(position, rank)),
+        Prim::MatMul | Prim::MaskedMatMul(_) if shape(0).len() >= 2 && shape(1).len() <= 2 => {
+            cut(&first)
+        }
+        Prim::MatMul | Prim::MaskedMatMul(_) if shape(0).len() >= 2 => {
+            cut(&|position| spans(position, rank))
+        }
         Prim::Reduce { axes, .. } if !axes.contains(&0) => cut(&first),
         Prim::Transpose(axes) if axes[0] == 0 => cut(&first),
         Prim::Along { axis: 1.., .. } | Prim::Windows { axis: 1.. } => cut(&first),
@@ -122,6 +126,7 @@ fn unshared(prim: &Prim) -> Option<Prim> {
         | Prim::FoldKey
         | Prim::Along { .. }
         | Prim::MatMul
+        | Prim::MaskedMatMul(_)
         | Prim::Transpose(_)
         | Prim::Reshape
         | Prim::Broadcast

@@ -74,7 +74,7 @@ pub fn is_contraction(nodes: &[Node], at: u32) -> bool {
 fn contracts(nodes: &[Node], at: u32, depth: usize) -> bool {
     let node = &nodes[at as usize];
     match node.prim() {
-        Some(Prim::MatMul | Prim::Reduce { op: Reduce::Sum, .. }) => true,
+        Some(Prim::MatMul | Prim::MaskedMatMul(_) | Prim::Reduce { op: Reduce::Sum, .. }) => true,
         Some(Prim::Binary(Binary::Add))
             if node.operands.iter().any(|&own| nodes[own as usize].shape != node.shape) =>
         {
@@ -157,7 +157,7 @@ impl<'a> Batcher<'a> {
         let is_open = (self.leaf)(at).is_none() && contracts(self.nodes, at, depth);
         let shape = |own: usize| &self.nodes[node.operands[own] as usize].shape;
         match node.prim().filter(|_| is_open) {
-            Some(Prim::MatMul)
+            Some(prim @ (Prim::MatMul | Prim::MaskedMatMul(_)))
                 if (0..2)
                     .all(|own| shape(own).len() == 2 && self.get(node.operands[own]).has_lanes) =>
             {
@@ -170,14 +170,14 @@ impl<'a> Batcher<'a> {
                     self.draft.transpose(tall, &[1, 0]),
                     self.draft.reshape(b, &[self.lanes * k, n]),
                 ];
-                self.draft.apply(Prim::MatMul, &operands, &node.shape)
+                self.draft.apply(prim.clone(), &operands, &node.shape)
             }
             Some(Prim::Reduce { axes, .. }) => {
                 let all = [0].into_iter().chain(axes.iter().map(|axis| axis + 1)).collect();
                 let terms = self.rows(node.operands[0]);
                 self.sum(terms, all, node)
             }
-            Some(prim) if *prim != Prim::MatMul => {
+            Some(prim) if !prim.is_product() => {
                 let operands =
                     node.operands.iter().map(|&own| self.total_within(own, depth - 1)).collect();
                 self.draft.push(Node { operands, ..node.clone() })
@@ -261,7 +261,7 @@ impl<'a> Batcher<'a> {
         let (shape, rank) = (self.shape(&node.shape), node.shape.len());
         let mut operands: SmallVec<[u32; 4]> = given.iter().map(|own| own.at).collect();
         match prim {
-            Prim::MatMul => return self.product(given[0], given[1], &shape),
+            _ if prim.is_product() => return self.product(prim, given[0], given[1], &shape),
             Prim::Index(items) if given[1..].iter().any(|own| own.has_lanes) => {
                 return self.picked(items, given, &shape);
             }
@@ -309,16 +309,17 @@ impl<'a> Batcher<'a> {
         self.draft.transpose(picked, &order)
     }
 
-    fn product(&mut self, a: Made, b: Made, shape: &[usize]) -> u32 {
+    fn product(&mut self, prim: &Prim, a: Made, b: Made, shape: &[usize]) -> u32 {
         let (mut left, mut right) = (self.lane(a), self.lane(b));
         if !b.has_lanes && right.len() <= 2 {
-            return self.draft.apply(Prim::MatMul, &[a.at, b.at], shape);
+            return self.draft.apply(prim.clone(), &[a.at, b.at], shape);
         }
         if !a.has_lanes && left.len() <= 2 && right.len() == 1 {
             let turned = if left.len() == 2 { self.draft.transpose(a.at, &[1, 0]) } else { a.at };
-            return self.draft.apply(Prim::MatMul, &[b.at, turned], shape);
+            let swapped = prim.mask().map_or(Prim::MatMul, |mask| Prim::MaskedMatMul(1 - mask));
+            return self.draft.apply(swapped, &[b.at, turned], shape);
         }
-        if left.len() == 1 && right.len() == 1 {
+        if left.len() == 1 && right.len() == 1 && prim.mask().is_none() {
             let terms = self.draft.elementwise(
                 Prim::Binary(Binary::Multiply),
                 &[a.at, b.at],
@@ -345,7 +346,7 @@ impl<'a> Batcher<'a> {
             let matrix = Made { at: self.draft.reshape(own.at, &shape), ..own };
             self.aligned(matrix, full.len() - 1)
         });
-        let product = self.draft.apply(Prim::MatMul, &operands, &full);
+        let product = self.draft.apply(prim.clone(), &operands, &full);
         self.draft.reshape(product, shape)
     }
 }

@@ -11,6 +11,7 @@ use crate::graph::{
 };
 use crate::inspect::spell::{self, Precedence, quoted};
 use crate::syntax::ParameterKind;
+use crate::transform::Masked;
 
 fn axes_text(axes: &[u8]) -> String {
     if let [axis] = axes { axis.to_string() } else { shape_text(axes) }
@@ -24,6 +25,9 @@ impl Writer<'_> {
                 self.names.holder(expr).map_or_else(|| self.literal(array), Term::atom)
             }
             Op::Prim(prim) => self.primitive(expr, prim)?,
+            Op::Named(named) if Masked::of(named).is_some() => {
+                self.low_level(&named.name, self.all_strong(expr.operands()))
+            }
             Op::Named(named) => self.named(expr, named)?,
             Op::Draw { .. } => self.draw(expr)?,
             Op::Distinct(_) => self.call("distinct", [self.strong(&operands[0]).text]),
@@ -145,7 +149,11 @@ impl Writer<'_> {
             Prim::Require(message) => {
                 self.low_level(name, [array(), self.term(&rest[0]).text, quoted(message)])
             }
-            Prim::Nonzero | Prim::Extent { .. } | Prim::FoldKey | Prim::Draw { .. } => {
+            Prim::Nonzero
+            | Prim::Extent { .. }
+            | Prim::FoldKey
+            | Prim::Draw { .. }
+            | Prim::MaskedMatMul(_) => {
                 return Err(inexpressible(expr, "no function makes it from these operands"));
             }
         })

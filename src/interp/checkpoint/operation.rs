@@ -139,7 +139,7 @@ impl Operation {
             Prim::Require(ref message) => Self::Require(message.to_string()),
             Prim::DebugPrint(ref label) => Self::DebugPrint(label.to_string()),
             Prim::StopGradient => Self::StopGradient,
-            Prim::FoldKey | Prim::Extent { .. } | Prim::Draw { .. } => {
+            Prim::FoldKey | Prim::Extent { .. } | Prim::Draw { .. } | Prim::MaskedMatMul(_) => {
                 return Err(of_plans(prim.name()));
             }
         })

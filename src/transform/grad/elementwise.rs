@@ -2,7 +2,8 @@
 
 use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10};
 
-use super::squares::is_sum_of_squares;
+use super::kink::{Kink, located};
+use super::squares::summed_square;
 use super::{Cotangent, may_stretch_to_nothing};
 use crate::diagnostic::Result;
 use crate::graph::{Binary, Expr, Prim, Unary};
@@ -41,7 +42,9 @@ pub fn pull_back(
     let own = &operands[position];
     let share = match prim {
         Prim::Unary(op) => return unary(b, *op, own, y, g),
-        Prim::Cast(_) => return Ok(Some(g.with(b.cast(&g.expr, own.dtype())?))),
+        Prim::Cast(_) => {
+            return Ok(Some(g.with(b.cast(&g.expr, b.wide_number(0.0, own).dtype())?)));
+        }
         Prim::Binary(op) => binary(b, *op, y, g, position)?,
         Prim::Scale if position == 0 => Some(g.times(b, &operands[1])?),
         Prim::Scale => Some(Cotangent::masked(operands[0].clone()).times(b, &g.expr)?),
@@ -64,9 +67,15 @@ fn unary(b: &Builder, op: Unary, x: &Expr, y: &Expr, g: &Cotangent) -> Result<Op
     Ok(Some(match op {
         Sign | Floor | Ceil | Rint | Invert => return Ok(None),
         Negative => g.negated(b)?,
-        Abs => g.times(b, &f(Sign, x)?)?,
+        Abs => {
+            // Only a cost that is level in `abs(x)` may be smooth here, with a curvature to miss.
+            let is_level =
+                b.binary(Binary::And, &b.equal(x, &n(0.0))?, &b.equal(&g.expr, &n(0.0))?)?;
+            let at_zero = located(b, &is_level, &g.expr)?;
+            Kink::Flat.mark(b, g.times(b, &f(Sign, x)?)?, &at_zero, &[x])
+        }
         Square => g.times(b, &b.mul(&n(2.0), x)?)?,
-        Sqrt if is_sum_of_squares(x) => {
+        Sqrt if summed_square(x).is_some() => {
             let at_zero = b.equal(y, &n(0.0))?;
             Cotangent::masked(b.select(&at_zero, &n(0.0), &g.expr)?)
                 .times(b, &b.div(&n(0.5), &b.select(&at_zero, &n(1.0), y)?)?)?
@@ -124,26 +133,40 @@ fn binary(
                 // `x ** 0` is flat at 0 too.
                 let is_flat = b.binary(And, &b.equal(left, &n(0.0))?, &b.equal(right, &n(0.0))?)?;
                 let lowered = b.select(&is_flat, &n(0.0), &b.sub(right, &n(1.0))?)?;
-                g.times(b, &b.mul(right, &b.binary(Power, left, &lowered)?)?)?
+                let slope = b.mul(right, &b.binary(Power, left, &lowered)?)?;
+                of_power(b, g, &slope, y, other)?
             }
         },
-        (Power, _) => g.times(
-            b,
-            &b.mul(y, &b.unary(Unary::Log, &b.select(&b.equal(left, &n(0.0))?, &n(1.0), left)?)?)?,
-        )?,
+        (Power, _) => {
+            let base = b.select(&b.equal(left, &n(0.0))?, &n(1.0), left)?;
+            of_power(b, g, &b.mul(y, &b.unary(Unary::Log, &base)?)?, y, other)?
+        }
         (Maximum | Minimum, _) => {
             let loses = if op == Maximum { b.less(own, other)? } else { b.less(other, own)? };
             let won = b.select(&b.equal(left, right)?, &b.mul(&g.expr, &n(0.5))?, &g.expr)?;
             Cotangent::masked(b.select(&loses, &n(0.0), &won)?)
         }
         (Arctan2, _) => {
-            let squares = b.add(&b.unary(Unary::Square, left)?, &b.unary(Unary::Square, right)?)?;
-            g.times(
-                b,
-                &b.div(&if position == 0 { right.clone() } else { b.neg(left)? }, &squares)?,
-            )?
+            // In units of the larger side, the squares neither overflow nor vanish.
+            let size = |x| b.unary(Unary::Abs, x);
+            let larger = b.binary(Maximum, &size(left)?, &size(right)?)?;
+            let unit = b.select(&b.less(&larger, &n(f64::INFINITY))?, &larger, &n(1.0))?;
+            let unit = b.prim(Prim::StopGradient, &[&unit])?;
+            let (up, across) = (b.div(left, &unit)?, b.div(right, &unit)?);
+            let squares =
+                b.add(&b.unary(Unary::Square, &up)?, &b.unary(Unary::Square, &across)?)?;
+            let side = if position == 0 { across } else { b.neg(&up)? };
+            g.times(b, &b.div(&b.div(&side, &squares)?, &unit)?)?
         }
         (Polygamma, 1) => g.times(b, &b.binary(Polygamma, &b.add(left, &n(1.0))?, right)?)?,
         _ => return Ok(None),
     }))
+}
+
+/// `g * slope`. At a base of zero, the mixed derivative with `other` needs an exponent above 1.
+fn of_power(b: &Builder, g: &Cotangent, slope: &Expr, y: &Expr, other: &Expr) -> Result<Cotangent> {
+    let (base, exponent) = (&y.operands()[0], &y.operands()[1]);
+    let is_low = b.binary(Binary::LessEqual, exponent, &b.number(1.0, y))?;
+    let at = b.binary(Binary::And, &b.equal(base, &b.number(0.0, y))?, &is_low)?;
+    Ok(Kink::Curved.mark(b, g.times(b, slope)?, &located(b, &at, &g.expr)?, &[other]))
 }

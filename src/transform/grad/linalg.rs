@@ -1,55 +1,98 @@
 //! The derivatives of linear algebra, after Giles, "Collected matrix derivative results" (2008), and
 //! Murray, "Differentiation of the Cholesky decomposition" (2016).
 
+use super::kink::{Kink, located};
+use super::support::support;
+use super::{Cotangent, structure};
 use crate::diagnostic::{Result, error};
-use crate::graph::{Binary, Expr, Item, Linalg, Prim, Reduce};
+use crate::graph::{Binary, Expr, Item, Linalg, Prim, Reduce, Unary};
 use crate::transform::builder::Builder;
+use crate::transform::masked::{Masked, places};
 
 const FROM: Item = Item::Range([true, false, false]);
 const UP_TO: Item = Item::Range([false, true, false]);
 
-/// The cotangent of the operand at `position`, given the cotangent `g` of the result.
-pub(super) fn pull_back(
+/// Triangles that differ by no more than this share of the largest element differ by rounding, even
+/// that of `f32`.
+const SYMMETRIC: f64 = 1e-5;
+/// Eigenvalues that differ by no more than this share of the largest may be equal.
+const TIED: f64 = 64.0 * f64::EPSILON;
+
+/// The share of `y`'s operand at `position`.
+pub fn pull_back(
     b: &Builder,
     op: Linalg,
-    operands: &[Expr],
-    result: &Expr,
-    g: &Expr,
+    y: &Expr,
+    g: &Cotangent,
     position: usize,
-) -> Result<Expr> {
-    let a = &operands[0];
-    let on = Batch { b, rank: a.ty().rank() - 2 };
-    let t = |x: &Expr| b.swap_last(x);
+) -> Result<Cotangent> {
+    let a = &y.operands()[0];
+    let on = Batch { b, rank: a.ty().rank() - 2, masked: g.masked };
+    let share = g.with(share(&on, op, y, &g.expr, position)?);
+    let (values, g) = match op {
+        Linalg::Eigh => (on.index(y, &[FROM], &[&b.int(-1)])?, g.expr.clone()),
+        Linalg::Eigvalsh => (on.row(y)?, on.row(&g.expr)?),
+        _ => return Ok(share),
+    };
+    Ok(Kink::Flat.mark(b, share, &on.at_ties(&values, &g)?, &[a]))
+}
+
+/// The share of an operand of a masked product or solve.
+pub fn of_masked(
+    b: &Builder,
+    op: Masked,
+    y: &Expr,
+    g: &Cotangent,
+    position: usize,
+) -> Result<Cotangent> {
+    let operands = y.operands().iter().map(|x| b.wide(x)).collect::<Result<Vec<_>>>()?;
+    match op {
+        Masked::MatMul(mask) => structure::of_product(b, &operands, g, position, Some(mask)),
+        Masked::Solve => {
+            // A matrix that the cost leaves out may be singular, and nothing is asked of it.
+            let mut h = g.expr.clone();
+            if let Some(reaches) = support(b, &operands[1], 0.0)? {
+                let rows = y.ty().rank() as u8 - 2;
+                h = located(b, &b.reduce(Reduce::Max, &reaches, &[rows, rows + 1], true)?, &h)?;
+            }
+            pull_back(b, Linalg::Solve, y, &Cotangent::masked(h), position)
+        }
+    }
+}
+
+fn share(on: &Batch, op: Linalg, result: &Expr, g: &Expr, position: usize) -> Result<Expr> {
+    let (b, operands) = (on.b, result.operands());
+    let (a, t) = (&operands[0], |x: &Expr| b.swap_last(x));
+    let scaled = |g: &Expr, x: &Expr| Cotangent { expr: g.clone(), masked: on.masked }.times(b, x);
+    // `g` times the transposed inverse, for one number `g` a matrix.
+    let inverses = |g: &Expr| {
+        let diagonal = b.select(&places(b, Binary::Equal, a)?, g, &b.number(0.0, g))?;
+        on.solve(&t(a)?, &b.broadcast_like(&diagonal, a)?)
+    };
     match op {
         Linalg::Solve => {
-            let right = on.apply(Linalg::Solve, &[&t(a)?, g])?;
-            if position == 1 { Ok(right) } else { b.neg(&b.matmul(&right, &t(result)?)?) }
+            let right = on.solve(&t(a)?, g)?;
+            if position == 1 { Ok(right) } else { b.neg(&on.times(&right, &t(result)?, 0)?) }
         }
-        Linalg::Inv => b.neg(&on.product(&t(result)?, g, &t(result)?)?),
+        Linalg::Inv => b.neg(&on.between(&t(result)?, g, &t(result)?)?),
         Linalg::Det => {
             let g = on.index(g, &[Item::NewAxis; 2], &[])?;
-            b.mul(&g, &on.apply(Linalg::Cofactors, &[a])?)
+            Ok(scaled(&g, &on.apply(Linalg::Cofactors, &[a])?)?.expr)
         }
         Linalg::Cofactors => {
-            let inverse = t(&on.apply(Linalg::Inv, &[a])?)?;
-            let axes = [on.rank as u8, on.rank as u8 + 1];
-            let along = b.reduce(Reduce::Sum, &b.mul(g, result)?, &axes, true)?;
-            b.sub(&b.mul(&along, &inverse)?, &on.product(&inverse, &t(g)?, result)?)
+            let along = b.reduce(Reduce::Sum, &scaled(g, result)?.expr, &on.axes(), true)?;
+            b.sub(&inverses(&along)?, &on.times(&on.solve(&t(a)?, &t(g)?)?, result, 0)?)
         }
-        Linalg::Slogdet => {
-            let g = on.index(g, &[FROM, Item::NewAxis], &[&b.int(1)])?;
-            b.mul(&g, &t(&on.apply(Linalg::Inv, &[a])?)?)
-        }
+        Linalg::Slogdet => inverses(&on.index(g, &[FROM, Item::NewAxis], &[&b.int(1)])?),
         Linalg::Cholesky => {
             let upper = t(result)?;
-            let middle = on.lower_half(&b.matmul(&upper, g)?)?;
-            let left = on.apply(Linalg::Solve, &[&upper, &middle])?;
-            on.fold(&on.apply(Linalg::Solve, &[&upper, &t(&left)?])?)
+            let left = on.solve(&upper, &on.lower_half(&b.matmul(&upper, g)?)?)?;
+            on.for_triangle(a, &on.solve(&upper, &t(&left)?)?)
         }
-        Linalg::Eigh => on.eigh(result, g),
+        Linalg::Eigh => on.for_triangle(a, &on.eigh(result, g)?),
         Linalg::Eigvalsh => {
             let vectors = on.index(&on.apply(Linalg::Eigh, &[a])?, &[UP_TO], &[&b.int(-1)])?;
-            on.fold(&on.weighted(&vectors, g, &vectors)?)
+            on.for_triangle(a, &on.weighted(&vectors, g, &vectors)?)
         }
         Linalg::Svdvals => {
             let (factors, m) = (on.apply(Linalg::Svd, &[a])?, b.length(a, on.rank)?);
@@ -61,10 +104,11 @@ pub(super) fn pull_back(
         Linalg::Pinv if position == 1 => b.mul(&operands[1], &b.number(0.0, g)),
         Linalg::Pinv => {
             let (p, p_t, g_t) = (result, t(result)?, t(g)?);
-            let (left, right) = (on.product(&g_t, p, &p_t)?, b.matmul(&p_t, &b.matmul(p, &g_t)?)?);
-            let left = b.sub(&left, &b.matmul(a, &b.matmul(p, &left)?)?)?;
-            let right = b.sub(&right, &on.product(&right, p, a)?)?;
-            b.sub(&b.add(&left, &right)?, &on.product(&p_t, g, &p_t)?)
+            let left = on.times(&on.times(&g_t, p, 0)?, &p_t, 0)?;
+            let right = on.times(&p_t, &on.times(p, &g_t, 1)?, 1)?;
+            let left = b.sub(&left, &b.matmul(a, &on.times(p, &left, 1)?)?)?;
+            let right = b.sub(&right, &b.matmul(&on.times(&right, p, 0)?, a)?)?;
+            b.sub(&b.add(&left, &right)?, &on.between(&p_t, g, &p_t)?)
         }
         Linalg::Svd | Linalg::FullSvd => Err(error!("`svd` has no derivative")
             .help("the singular values alone have a first derivative: svd(a, compute_uv=False)")),
@@ -79,6 +123,8 @@ pub(super) fn pull_back(
 struct Batch<'a> {
     b: &'a Builder<'a>,
     rank: usize,
+    /// Whether the cotangent is.
+    masked: bool,
 }
 
 impl Batch<'_> {
@@ -91,33 +137,71 @@ impl Batch<'_> {
         self.b.index(x, &[&vec![Item::WHOLE; self.rank], items].concat(), operands)
     }
 
-    fn product(&self, x: &Expr, y: &Expr, z: &Expr) -> Result<Expr> {
-        self.b.matmul(&self.b.matmul(x, y)?, z)
+    fn axes(&self) -> [u8; 2] {
+        [self.rank as u8, self.rank as u8 + 1]
+    }
+
+    fn row(&self, vector: &Expr) -> Result<Expr> {
+        self.index(vector, &[Item::NewAxis], &[])
+    }
+
+    /// A product whose operand at `place` is linear in the cotangent.
+    fn times(&self, x: &Expr, y: &Expr, place: u8) -> Result<Expr> {
+        if self.masked { Masked::MatMul(place).apply(self.b, x, y) } else { self.b.matmul(x, y) }
+    }
+
+    fn between(&self, left: &Expr, g: &Expr, right: &Expr) -> Result<Expr> {
+        self.times(&self.times(left, g, 1)?, right, 0)
+    }
+
+    fn solve(&self, a: &Expr, g: &Expr) -> Result<Expr> {
+        if self.masked {
+            Masked::Solve.apply(self.b, a, g)
+        } else {
+            self.apply(Linalg::Solve, &[a, g])
+        }
+    }
+
+    /// The largest magnitude in each matrix.
+    fn size(&self, x: &Expr) -> Result<Expr> {
+        self.b.prim(Prim::Peak(self.axes()[..].into()), &[&self.b.unary(Unary::Abs, x)?])
     }
 
     /// `left @ diag(weights) @ right.T`.
     fn weighted(&self, left: &Expr, weights: &Expr, right: &Expr) -> Result<Expr> {
-        let left = self.b.mul(left, &self.index(weights, &[Item::NewAxis], &[])?)?;
+        let left = self.b.mul(left, &self.row(weights)?)?;
         self.b.matmul(&left, &self.b.swap_last(right)?)
-    }
-
-    /// Compares the row with the column at each place of a square matrix.
-    fn places(&self, comparison: Binary, x: &Expr) -> Result<Expr> {
-        let columns = self.b.prim(Prim::Iota, &[&self.b.length(x, self.rank)?])?;
-        let rows = self.b.index(&columns, &[Item::WHOLE, Item::NewAxis], &[])?;
-        self.b.binary(comparison, &rows, &columns)
     }
 
     /// The lower triangle, with its diagonal halved.
     fn lower_half(&self, x: &Expr) -> Result<Expr> {
         let b = self.b;
-        let below = b.select(&self.places(Binary::Greater, x)?, x, &b.number(0.0, x))?;
-        b.select(&self.places(Binary::Equal, x)?, &b.mul(x, &b.number(0.5, x))?, &below)
+        let below = b.select(&places(b, Binary::Greater, x)?, x, &b.number(0.0, x))?;
+        b.select(&places(b, Binary::Equal, x)?, &b.mul(x, &b.number(0.5, x))?, &below)
     }
 
-    /// Turns the cotangent of a symmetric matrix into that of the lower triangle it was read from.
-    fn fold(&self, x: &Expr) -> Result<Expr> {
-        self.lower_half(&self.b.add(x, &self.b.swap_last(x)?)?)
+    /// The cotangent of `a`, of which only the lower triangle was read, from any `x` that is right
+    /// for symmetric changes. A symmetric `a` gets a symmetric one, so that a step keeps it so.
+    /// Any other only holds its triangle, where the whole cotangent then lies.
+    fn for_triangle(&self, a: &Expr, x: &Expr) -> Result<Expr> {
+        let b = self.b;
+        let both = b.add(x, &b.swap_last(x)?)?;
+        let gap = self.size(&b.sub(a, &b.swap_last(a)?)?)?;
+        let is_lopsided = b.less(&b.mul(&self.size(a)?, &b.number(SYMMETRIC, a))?, &gap)?;
+        let share =
+            b.select(&is_lopsided, &self.lower_half(&both)?, &b.mul(&both, &b.number(0.5, x))?)?;
+        b.broadcast_like(&share, a)
+    }
+
+    /// For each matrix, the sum of the columns of `g` whose eigenvalue, in the row `values`, repeats.
+    fn at_ties(&self, values: &Expr, g: &Expr) -> Result<Expr> {
+        let b = self.b;
+        let gaps = b.unary(Unary::Abs, &b.sub(values, &b.swap_last(values)?)?)?;
+        let least = b.mul(&self.size(values)?, &b.number(TIED, g))?;
+        let is_near = b.binary(Binary::LessEqual, &gaps, &least)?;
+        let is_tied = b.binary(Binary::And, &is_near, &places(b, Binary::NotEqual, &gaps)?)?;
+        let repeats = b.reduce(Reduce::Max, &is_tied, &self.axes()[..1], true)?;
+        b.reduce(Reduce::Sum, &located(b, &repeats, g)?, &self.axes(), true)
     }
 
     fn eigh(&self, result: &Expr, g: &Expr) -> Result<Expr> {
@@ -129,10 +213,10 @@ impl Batch<'_> {
         // Equal eigenvalues do no harm unless the cost depends on their vectors.
         let is_zero = |x| b.binary(Binary::Equal, x, &b.number(0.0, x));
         let harmless = b.binary(Binary::And, &is_zero(&gaps)?, &is_zero(&turns)?)?;
-        let diagonal = self.places(Binary::Equal, &vectors)?;
+        let diagonal = places(b, Binary::Equal, &vectors)?;
         let unused = b.binary(Binary::Or, &diagonal, &harmless)?;
         let rates = b.div(&turns, &b.select(&unused, &b.number(1.0, g), &gaps)?)?;
         let middle = b.select(&diagonal, &part(g, FROM)?, &rates)?;
-        self.fold(&self.product(&vectors, &middle, &b.swap_last(&vectors)?)?)
+        b.matmul(&b.matmul(&vectors, &middle)?, &b.swap_last(&vectors)?)
     }
 }

@@ -3,7 +3,7 @@
 
 use foldhash::HashSet;
 
-use super::{Cotangent, accumulate};
+use super::{Cotangent, accumulate, zeros_for};
 use crate::array::DType;
 use crate::diagnostic::{Result, error};
 use crate::graph::{Expr, Flow, Loop, Op, Operands, Part, Prim, Type, Walk};
@@ -156,7 +156,7 @@ fn backward(
     let start = |&at: &usize| {
         cotangent(Part::Carry(at as u32))
             .filter(|_| at < carries)
-            .map_or_else(|| b.zeros_like(sources[at].0), |last| Ok(last.expr.clone()))
+            .map_or_else(|| zeros_for(b, sources[at].0), |last| Ok(last.expr.clone()))
     };
     let (mut draft, step, carried) =
         Draft::new(b, moving.iter().chain(&captured).map(start).collect::<Result<_>>()?);
@@ -189,7 +189,8 @@ fn backward(
     let wrt: Vec<Expr> = moving.iter().chain(&captured).chain(&arrays).map(inside).collect();
 
     let outside = ids(&sources[given..]);
-    let mut pulled = super::pull_back(b.graph, &seeds, &wrt, &|expr| outside.contains(&expr.id()))?;
+    let mut pulled =
+        super::cotangents(b.graph, &seeds, &wrt, &|expr| outside.contains(&expr.id()))?;
 
     for (share, &at) in pulled.iter_mut().zip(&moving) {
         if let Some(history) = cotangent(Part::History(at as u32)) {
@@ -213,7 +214,7 @@ fn backward(
         body.push(match (share, total) {
             (Some(share), total) => accumulate(b, total, share)?.expr,
             (None, Some(total)) => total.expr,
-            (None, None) => b.zeros_like(like)?,
+            (None, None) => zeros_for(b, like)?,
         });
     }
     let backward = draft.finish(&operands[0], !own.reverse, body)?;

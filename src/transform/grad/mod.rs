@@ -2,23 +2,30 @@
 
 mod custom;
 mod elementwise;
+mod kink;
 mod linalg;
 mod loops;
 mod named;
 mod squares;
 mod structure;
+mod support;
 
 use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
+use self::kink::Kink;
+pub(super) use self::kink::is_mark;
+pub(super) use self::squares::squared;
 use super::builder::Builder;
+use super::masked::Masked;
 use super::stable::{stabilised, stable_form};
 use crate::diagnostic::{Result, error};
 use crate::graph::{
     ALWAYS, Binary, Demand, Dim, Expr, Flow, Graph, Op, Part, Prim, Walk, captures, mention,
 };
 
-/// How much the cost changes with each element of a node.
+/// How much the cost changes with each element of a node. On its way back, that of a half float is
+/// an `f32`, so that no sum of shares stalls.
 #[derive(Clone)]
 pub struct Cotangent {
     pub expr: Expr,
@@ -61,12 +68,40 @@ pub fn pull_back(
     wrt: &[Expr],
     is_boundary: &dyn Fn(&Expr) -> bool,
 ) -> Result<Vec<Option<Cotangent>>> {
+    let widen = |(y, g): &(Expr, Cotangent)| {
+        Ok((y.clone(), g.with(Builder { graph, span: y.span() }.wide(&g.expr)?)))
+    };
+    let seeds = seeds.iter().map(widen).collect::<Result<Vec<_>>>()?;
+    let narrow = |(g, x): (Option<Cotangent>, &Expr)| {
+        g.map(|g| Ok(g.with(graph.cast(g.expr.clone(), x.dtype(), g.expr.span())?))).transpose()
+    };
+    cotangents(graph, &seeds, wrt, is_boundary)?.into_iter().zip(wrt).map(narrow).collect()
+}
+
+/// A cotangent of `like` that is all zeros.
+fn zeros_for(b: &Builder, like: &Expr) -> Result<Expr> {
+    b.broadcast_like(&b.wide_number(0.0, like), like)
+}
+
+fn is_zeros(x: &Expr) -> bool {
+    let small = if x.prim() == Some(&Prim::Broadcast) { &x.operands()[0] } else { x };
+    small.number().is_some_and(|zero| zero.to::<f64>() == 0.0)
+}
+
+/// As `pull_back`, with no cotangent of a half type.
+fn cotangents(
+    graph: &Graph,
+    seeds: &[(Expr, Cotangent)],
+    wrt: &[Expr],
+    is_boundary: &dyn Fn(&Expr) -> bool,
+) -> Result<Vec<Option<Cotangent>>> {
     let wanted: HashSet<u64> = wrt.iter().map(Expr::id).collect();
     // A node is younger than every node under it.
     let oldest = wanted.iter().copied().min().unwrap_or(u64::MAX);
     let stops = |expr: &Expr| expr.id() <= oldest || is_boundary(expr);
     let roots = || seeds.iter().map(|seed| &seed.0);
-    let is_fixed = |expr: &Expr| wanted.contains(&expr.id()) || stops(expr);
+    let is_opaque = |expr: &Expr| wanted.contains(&expr.id()) || is_boundary(expr);
+    let is_fixed = |expr: &Expr| is_opaque(expr) || expr.id() <= oldest;
     // A stable form may span a loop's edge, so a body is stabilised before its captures are taken.
     let mut loops = HashMap::default();
     for expr in Walk::pruned(roots(), stops).exprs {
@@ -113,7 +148,7 @@ pub fn pull_back(
         parts: HashMap::default(),
         walk: &walk,
         active,
-        is_fixed: &is_fixed,
+        is_fixed: &is_opaque,
         loops: &loops,
     };
     for (&root, seed) in walk.roots.iter().zip(seeds) {
@@ -150,6 +185,7 @@ struct Pass<'a> {
     shares: Vec<SmallVec<[Share; 1]>>,
     /// By a loop's number: its parts that have cotangents.
     parts: HashMap<u32, Vec<PartShares<'a>>>,
+    /// No other spelling may look into such a node.
     is_fixed: &'a dyn Fn(&Expr) -> bool,
     /// By a loop's node: the same loop with a stable body, and what that reads.
     loops: &'a HashMap<u64, (Expr, Vec<Expr>)>,
@@ -174,7 +210,7 @@ impl<'a> Pass<'a> {
             if own == context {
                 return Ok(Some(sum));
             }
-            let (choice, zeros) = (self.demand.choice(own), b.zeros_like(of)?);
+            let (choice, zeros) = (self.demand.choice(own), zeros_for(b, of)?);
             let [yes, no] = if choice.side { [&sum.expr, &zeros] } else { [&zeros, &sum.expr] };
             let guarded = Cotangent::masked(b.flow(Flow::Cond, &[choice.condition, yes, no])?);
             let sum = accumulate(b, sums.remove(&choice.parent), &guarded)?;
@@ -208,12 +244,37 @@ impl<'a> Pass<'a> {
         }
         let Some(g) = self.total(expr, shares, context)? else { return Ok(()) };
         if let Some(stable) = stable_form(self.graph, expr, self.is_fixed)? {
-            return self.through(&stable.expr, g, &[stable.base], context);
+            return self.through(&stable.expr, g, &stable.bases, context);
         }
         if let Some(smooth) = squares::rootless(b, expr, self.is_fixed)? {
             return self.through(&smooth.expr, g, &smooth.bases, context);
         }
+        if let Some(root) = squares::Root::of(expr).filter(|root| !self.is_active_if(root.count)) {
+            for (term, share) in root.terms.iter().zip(root.shares(b, expr, &g)?) {
+                self.give_to(term, context, share);
+            }
+            return Ok(());
+        }
+        if let Some(under) = squares::under_root(expr).filter(|under| self.is_active(under.0)) {
+            self.give_to(under.0, context, squares::marked_zeros(b, expr, under, &g)?);
+        }
         match expr.op() {
+            Op::Named(own) if is_mark(expr) => {
+                let is_felt = Kink::of(own) == Kink::Curved || self.is_active(&operands[1]);
+                for x in operands[2..].iter().filter(|_| is_felt) {
+                    if self.is_active(x) {
+                        self.give_to(x, context, kink::undefined(b, expr, &g, x)?);
+                    }
+                }
+                self.give(edges[0], context, g);
+            }
+            Op::Named(own) if let Some(op) = Masked::of(own) => {
+                for (position, &edge) in edges.iter().enumerate() {
+                    if self.active[edge as usize] {
+                        self.give(edge, context, linalg::of_masked(b, op, expr, &g, position)?);
+                    }
+                }
+            }
             Op::Named(own) => match named::pull_back(b, own, expr, &g)? {
                 Some(share) => self.give(edges[0], context, share),
                 None => self.through(
@@ -249,12 +310,18 @@ impl<'a> Pass<'a> {
                         mention(hidden)
                     ));
                 }
-                let pulled = custom::pull_back(b, backward, *binder, &g)?;
+                let pulled = custom::pull_back(
+                    b,
+                    backward,
+                    *binder,
+                    &g.with(b.cast(&g.expr, expr.dtype())?),
+                )?;
                 for (&edge, pulled) in edges[1..].iter().zip(pulled) {
-                    self.give(edge, context, g.with(pulled));
+                    self.give(edge, context, g.with(b.wide(&pulled)?));
                 }
             }
             Op::Prim(prim) => {
+                let wide = &widened(b, prim, expr)?;
                 for (position, &edge) in edges.iter().enumerate() {
                     if self.active[edge as usize] {
                         let rule = if prim.is_elementwise() || *prim == Prim::Scale {
@@ -262,7 +329,7 @@ impl<'a> Pass<'a> {
                         } else {
                             structure::pull_back
                         };
-                        rule(b, prim, expr, &g, position)?
+                        rule(b, prim, wide, &g, position)?
                             .into_iter()
                             .for_each(|share| self.give(edge, context, share));
                     }
@@ -275,6 +342,16 @@ impl<'a> Pass<'a> {
 
     fn is_active(&self, expr: &Expr) -> bool {
         self.walk.number(expr).is_some_and(|at| self.active[at as usize])
+    }
+
+    fn is_active_if(&self, expr: Option<&Expr>) -> bool {
+        expr.is_some_and(|expr| self.is_active(expr))
+    }
+
+    fn give_to(&mut self, expr: &Expr, context: u32, cotangent: Cotangent) {
+        if let Some(at) = self.walk.number(expr) {
+            self.give(at, context, cotangent);
+        }
     }
 
     /// Differentiates another spelling of a node, down to the nodes that it is made from.
@@ -292,34 +369,48 @@ impl<'a> Pass<'a> {
             .filter(|base| self.is_active(base) && seen.insert(base.id()))
             .cloned()
             .collect();
-        let pulled = pull_back(self.graph, &[(spelling.clone(), g)], &wrt, &|expr| {
-            all.contains(&expr.id()) || !expr.dtype().is_float() && expr.flow().is_none()
-        })?;
+        let pulled = down_to(self.graph, spelling, g, &wrt, &|expr| all.contains(&expr.id()))?;
         for (base, share) in wrt.iter().zip(pulled) {
-            self.walk
-                .number(base)
-                .zip(share)
-                .into_iter()
-                .for_each(|(at, share)| self.give(at, context, share));
+            share.into_iter().for_each(|share| self.give_to(base, context, share));
         }
         Ok(())
     }
+}
+
+/// The cotangents of `wrt` through the floats between `y` and the nodes for which `is_base` holds.
+fn down_to(
+    graph: &Graph,
+    y: &Expr,
+    g: Cotangent,
+    wrt: &[Expr],
+    is_base: &dyn Fn(&Expr) -> bool,
+) -> Result<Vec<Option<Cotangent>>> {
+    cotangents(graph, &[(y.clone(), g)], wrt, &|expr| {
+        is_base(expr) || !expr.dtype().is_float() && expr.flow().is_none()
+    })
+}
+
+/// A primitive of half floats as engines compute it, in `f32`.
+fn widened(b: &Builder, prim: &Prim, y: &Expr) -> Result<Expr> {
+    if !y.dtype().is_half() || matches!(prim, Prim::Cast(_)) {
+        return Ok(y.clone());
+    }
+    let operands = y.operands().iter().map(|operand| b.wide(operand));
+    b.graph.apply(prim.clone(), operands.collect::<Result<_>>()?, b.span)
 }
 
 /// `sum + share`. A share that was added into zeros is added into the sum instead, so that many
 /// small reads of one array do not each cost the array.
 fn accumulate(b: &Builder, sum: Option<Cotangent>, share: &Cotangent) -> Result<Cotangent> {
     let Some(sum) = sum else { return Ok(share.clone()) };
-    let is_zeros = |base: &Expr| {
-        base.prim() == Some(&Prim::Broadcast)
-            && base.operands()[0].number().is_some_and(|zero| zero.to::<f64>() == 0.0)
-    };
     let expr = match (share.expr.prim(), share.expr.operands()) {
         (Some(prim @ Prim::Write(write)), [base, rest @ ..])
             if write.combine == Some(Binary::Add) && is_zeros(base) =>
         {
             Builder { span: share.expr.span(), ..*b }.on(prim.clone(), &sum.expr, rest)?
         }
+        _ if let Some(marked) = kink::moved(b, &sum.expr, &share.expr)? => marked,
+        _ if let Some(marked) = kink::moved(b, &share.expr, &sum.expr)? => marked,
         _ => b.add(&sum.expr, &share.expr)?,
     };
     Ok(Cotangent { expr, masked: sum.masked && share.masked })

@@ -3,8 +3,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
 use super::Cotangent;
-use super::squares::squared;
-use crate::array::DType;
+use super::squares::{Root, is_squeeze, squared};
 use crate::diagnostic::Result;
 use crate::graph::{Binary, Expr, Item, Named, Prim, Reduce, Unary, Walk};
 use crate::transform::builder::Builder;
@@ -14,7 +13,14 @@ use crate::transform::library::{sigmoid, softmax, summed_axes};
 pub fn pull_back(b: &Builder, named: &Named, y: &Expr, g: &Cotangent) -> Result<Option<Cotangent>> {
     let (x, zero) = (&y.operands()[0], b.number(0.0, y));
     if Builder::is_named(y, "relu") {
-        return Ok(Some(Cotangent::masked(b.select(&b.less(&zero, x)?, &g.expr, &zero)?)));
+        let passed = b.select(&b.less(&zero, x)?, &g.expr, &b.number(0.0, &g.expr))?;
+        return Ok(Some(Cotangent::masked(passed)));
+    }
+    if Builder::is_named(y, "sigmoid") && x.dtype() == y.dtype() && named.takes_array_first() {
+        // `1 - y` would round the upper tail to zero.
+        let x = b.wide(x)?;
+        let own = if x.dtype() == y.dtype() { y.clone() } else { sigmoid(b, &x)? };
+        return g.times(b, &b.mul(&own, &sigmoid(b, &b.neg(&x)?)?)?).map(Some);
     }
     // A body computes the half types in `f32`, and a list of operands is stacked in it.
     if x.dtype() != y.dtype() || y.dtype().is_half() || !named.takes_array_first() {
@@ -24,9 +30,15 @@ pub fn pull_back(b: &Builder, named: &Named, y: &Expr, g: &Cotangent) -> Result<
         b.reduce(Reduce::Sum, &share.expr, summed_axes(named), true).map(|sum| share.with(sum))
     };
     Ok(Some(match &*named.name {
-        // `1 - y` would round the upper tail to zero.
-        "sigmoid" => g.times(b, &b.mul(y, &sigmoid(b, &b.neg(x)?)?)?)?,
         "softplus" => g.times(b, &sigmoid(b, x)?)?,
+        "log1mexp" => {
+            // At zero, the difference is a zero of the sign that makes the slope `-inf`.
+            let rest = b.sub(&zero, &b.unary(Unary::Expm1, x)?)?;
+            g.times(
+                b,
+                &b.neg(&b.mul(&b.unary(Unary::Exp, x)?, &b.div(&b.number(1.0, x), &rest)?)?)?,
+            )?
+        }
         "softmax" => {
             let weighted = g.times(b, y)?;
             g.with(b.sub(&weighted.expr, &total(&weighted)?.times(b, y)?.expr)?)
@@ -37,14 +49,15 @@ pub fn pull_back(b: &Builder, named: &Named, y: &Expr, g: &Cotangent) -> Result<
         }
         "logsumexp" if !summed_axes(named).is_empty() => {
             // Once they are finite, infinite terms share the gradient as ties do.
-            let most = if x.dtype() == DType::F32 { f32::MAX.into() } else { f64::MAX };
+            let most = b.largest(x);
             let above = b.binary(Binary::Maximum, x, &b.number(-most, x))?;
             let finite = b.binary(Binary::Minimum, &above, &b.number(most, x))?;
             let axes = summed_axes(named);
             with_axes_kept(b, g, x, axes)?.times(b, &softmax(b, &finite, axes)?)?
         }
         "gelu" if named.arguments.len() == 1 => g.times(b, &gelu_slope(b, x)?)?,
-        "norm" | "var" | "std" if y.operands().len() == 1 => return of_squares(b, named, y, g),
+        "var" if y.operands().len() == 1 => return of_variance(b, named, y, g),
+        "norm" | "std" if y.operands().len() == 1 => return of_root(b, named, y, g),
         "cross_entropy" => {
             // Its body ends in a division by the number of labels.
             let body = b.graph.expand(named, y.operands(), b.span)?;
@@ -81,31 +94,25 @@ fn gelu_slope(b: &Builder, x: &Expr) -> Result<Expr> {
     b.add(&chance, &b.mul(&n(FRAC_2_SQRT_PI / 2.0), &b.prim(Prim::Scale, &[&bell, &z])?)?)
 }
 
-/// For a body that is `sum(d ** 2)`, perhaps over a count, perhaps under a root. `d` is `x`, or else
-/// `x - mean(x)`, which sums to zero, so that nothing goes back through the mean.
-fn of_squares(b: &Builder, named: &Named, y: &Expr, g: &Cotangent) -> Result<Option<Cotangent>> {
+/// The body is `sum(d ** 2) / count`. `d` is `x - mean(x)`, which sums to zero, so that nothing goes
+/// back through the mean.
+fn of_variance(b: &Builder, named: &Named, y: &Expr, g: &Cotangent) -> Result<Option<Cotangent>> {
     let body = b.graph.expand(named, y.operands(), b.span)?;
-    let is_root = body.prim() == Some(&Prim::Unary(Unary::Sqrt));
-    let under = if is_root { &body.operands()[0] } else { &body };
-    let (total, count) = match (under.prim(), under.operands()) {
-        (Some(Prim::Binary(Binary::Divide)), [total, count]) => (total, Some(count)),
-        _ => (under, None),
-    };
-    // Of the norms, only the Euclidean one ends in a square root.
-    let (Some(Prim::Reduce { op: Reduce::Sum, axes, .. }), true) =
-        (total.prim(), is_root || &*named.name == "var")
+    let (Some(Prim::Binary(Binary::Divide)), [total, count]) = (body.prim(), body.operands())
     else {
         return Ok(None);
     };
+    let Some(Prim::Reduce { op: Reduce::Sum, axes, .. }) = total.prim() else { return Ok(None) };
     let Some(d) = squared(&total.operands()[0]) else { return Ok(None) };
-    let zero = b.number(0.0, y);
-    let (g, slope) = match is_root {
-        true => {
-            let away_from_zero = b.select(&b.equal(y, &zero)?, &zero, &g.over(b, y)?.expr)?;
-            (Cotangent::masked(away_from_zero), d.clone())
-        }
-        false => (g.clone(), b.mul(&b.number(2.0, y), d)?),
-    };
-    let g = count.map_or_else(|| Ok(g.clone()), |count| g.over(b, count))?;
-    with_axes_kept(b, &g, d, axes)?.times(b, &slope).map(Some)
+    let slope = b.mul(&b.number(2.0, y), d)?;
+    with_axes_kept(b, &g.over(b, count)?, d, axes)?.times(b, &slope).map(Some)
+}
+
+/// The Euclidean norm is a `Root` of `x`, and `std` is one of the `d` of `of_variance`.
+fn of_root(b: &Builder, named: &Named, y: &Expr, g: &Cotangent) -> Result<Option<Cotangent>> {
+    let body = b.graph.expand(named, y.operands(), b.span)?;
+    let kept = if is_squeeze(&body) { &body.operands()[0] } else { &body };
+    let Some(root) = Root::of(kept) else { return Ok(None) };
+    let keep = |x: &Cotangent| with_axes_kept(b, x, root.terms[0], root.axes);
+    Ok(root.shares(b, &keep(&g.with(y.clone()))?.expr, &keep(g)?)?.pop())
 }

@@ -1,9 +1,12 @@
 //! Norms, and their squares. A norm has a kink at zero, where its gradient is taken as zero. Its
 //! square has none, so that is differentiated without the root, and has every derivative there.
 
+use super::kink::{Kink, located};
+use super::{Cotangent, down_to, zeros_for};
 use crate::diagnostic::Result;
 use crate::graph::{Binary, Expr, Op, Prim, Reduce, Unary};
 use crate::transform::builder::Builder;
+use crate::transform::library::summed_axes;
 
 /// How many factors and views may stand between a root and its square.
 const DEEPEST: usize = 4;
@@ -23,25 +26,125 @@ pub fn squared(x: &Expr) -> Option<&Expr> {
     is_square.then(|| &x.operands()[0])
 }
 
-/// Whether `sqrt(x)` is a norm, perhaps scaled.
-pub fn is_sum_of_squares(mut x: &Expr) -> bool {
-    let is_square = |x: &Expr| squared(x).is_some();
+/// If `sqrt(x)` is a norm, perhaps scaled: what it is the norm of, and along which axes.
+pub fn summed_square(mut x: &Expr) -> Option<(&Expr, &[u8])> {
     loop {
-        match x.prim() {
-            _ if Builder::is_named(x, "var") => return true,
-            _ if Builder::is_named(x, "mean") => return is_square(&x.operands()[0]),
-            Some(Prim::MatMul) => return x.ty().rank() == 0 && x.operands()[0] == x.operands()[1],
-            Some(Prim::Reduce { op: Reduce::Sum, .. }) => return is_square(&x.operands()[0]),
-            Some(
+        let first = x.operands().first()?;
+        match x.op() {
+            Op::Named(own) if Builder::is_named(x, "var") => {
+                return Some((first, summed_axes(own)));
+            }
+            Op::Named(own) if Builder::is_named(x, "mean") => {
+                return Some((squared(first)?, summed_axes(own)));
+            }
+            Op::Prim(Prim::MatMul) => {
+                return (x.ty().rank() == 0 && *first == x.operands()[1]).then_some((first, &[0]));
+            }
+            Op::Prim(Prim::Reduce { op: Reduce::Sum, axes, .. }) => {
+                return Some((squared(first)?, axes));
+            }
+            Op::Prim(
                 Prim::Binary(Binary::Divide)
                 | Prim::Cast(_)
                 | Prim::Reshape
                 | Prim::Index(_)
                 | Prim::Transpose(_),
-            ) => x = &x.operands()[0],
-            _ => return false,
+            ) => x = first,
+            _ => return None,
         }
     }
+}
+
+/// As `summed_square`, for a norm `y` that was written out as a root.
+pub fn under_root(y: &Expr) -> Option<(&Expr, &[u8])> {
+    let is_root = y.prim() == Some(&Prim::Unary(Unary::Sqrt)) || exponent(y) == Some(0.5);
+    summed_square(y.operands().first().filter(|_| is_root)?)
+}
+
+/// A share of zeros for what is `under_root` in `y`, to mark the kink.
+pub fn marked_zeros(
+    b: &Builder,
+    y: &Expr,
+    (term, axes): (&Expr, &[u8]),
+    g: &Cotangent,
+) -> Result<Cotangent> {
+    let at_zero = Cotangent::masked(located(b, &b.equal(y, &b.number(0.0, y))?, &g.expr)?);
+    let (wrt, zeros) = (std::slice::from_ref(term), Cotangent::masked(zeros_for(b, term)?));
+    let spread = down_to(b.graph, &y.operands()[0], at_zero, wrt, &|node| node == term)?.remove(0);
+    let Some(spread) = spread else { return Ok(zeros) };
+    Ok(Kink::Curved.mark(b, zeros, &b.reduce(Reduce::Sum, &spread.expr, axes, true)?, &[term]))
+}
+
+/// The library's `sqrt(sum(square(terms * scale)) / count) / scale`, in which `scale` only keeps
+/// the squares in range. The sum is along axes, which are kept, or else of two arrays.
+pub struct Root<'a> {
+    pub terms: Vec<&'a Expr>,
+    pub axes: &'a [u8],
+    pub count: Option<&'a Expr>,
+}
+
+impl<'a> Root<'a> {
+    pub fn of(y: &'a Expr) -> Option<Self> {
+        let sides = |x: &'a Expr, op| match x.operands() {
+            [left, right] if x.prim() == Some(&Prim::Binary(op)) => Some((left, right)),
+            _ => None,
+        };
+        let (root, scale) = sides(y, Binary::Divide)?;
+        if root.prim() != Some(&Prim::Unary(Unary::Sqrt)) || !is_rescaling(scale) {
+            return None;
+        }
+        let under = &root.operands()[0];
+        let (total, count) =
+            sides(under, Binary::Divide).map_or((under, None), |own| (own.0, Some(own.1)));
+        let (squares, axes) = match total.prim()? {
+            Prim::Reduce { op: Reduce::Sum, axes, keep: true } => (total.operands(), &axes[..]),
+            Prim::Binary(Binary::Add) => (total.operands(), &[][..]),
+            _ => (std::slice::from_ref(total), &[][..]),
+        };
+        let term = |square| {
+            sides(squared(square)?, Binary::Multiply).filter(|own| own.1 == scale).map(|own| own.0)
+        };
+        Some(Self { terms: squares.iter().map(term).collect::<Option<_>>()?, axes, count })
+    }
+
+    /// The share of each term. The root `y` and its cotangent broadcast against those.
+    pub fn shares(&self, b: &Builder, y: &Expr, g: &Cotangent) -> Result<Vec<Cotangent>> {
+        let (zero, one) = (b.number(0.0, y), b.number(1.0, y));
+        let at_zero = b.equal(y, &zero)?;
+        let (kink, size) = (located(b, &at_zero, &g.expr)?, b.select(&at_zero, &one, y)?);
+        let g = self.count.map_or_else(|| Ok(g.clone()), |count| g.over(b, count))?;
+        let g = Cotangent::masked(b.select(&at_zero, &zero, &g.expr)?);
+        // A term over the root is in range, where the cotangent over the root might not be.
+        let share = |term: &&Expr| {
+            Ok(Kink::Curved.mark(b, g.times(b, &b.div(term, &size)?)?, &kink, &self.terms))
+        };
+        self.terms.iter().map(share).collect()
+    }
+
+    fn square(&self, b: &Builder) -> Result<Expr> {
+        let square = |term| b.unary(Unary::Square, term);
+        let mut total = square(self.terms[0])?;
+        for term in &self.terms[1..] {
+            total = b.add(&total, &square(term)?)?;
+        }
+        if !self.axes.is_empty() {
+            total = b.reduce(Reduce::Sum, &total, self.axes, true)?;
+        }
+        self.count.map_or(Ok(total.clone()), |count| b.div(&total, count))
+    }
+}
+
+/// Whether this is a sum along axes of length 1, which only drops them.
+pub fn is_squeeze(x: &Expr) -> bool {
+    let is_one = |&axis: &u8| x.operands()[0].ty().dims[usize::from(axis)].known() == Some(1);
+    matches!(x.prim(), Some(Prim::Reduce { op: Reduce::Sum, axes, .. }) if axes.iter().all(is_one))
+}
+
+/// Whether this is what the prelude's `_rescaling` gives.
+fn is_rescaling(scale: &Expr) -> bool {
+    let is_tiny = |down: f64| [-96, -768].iter().any(|&power| down == 2f64.powi(power));
+    scale.prim() == Some(&Prim::Where)
+        && scale.operands()[1].number().is_some_and(|own| is_tiny(own.to()))
 }
 
 /// Another spelling of a node, and the nodes under that one which it is made from.
@@ -50,26 +153,32 @@ pub struct Rootless {
     pub bases: Vec<Expr>,
 }
 
-/// An even power of a norm or of `abs`, without the kink. It looks under no node that `is_fixed`.
+/// A power of a norm or of `abs` that is smooth at zero, without the kink. It looks under no node
+/// that `is_fixed`.
 pub fn rootless(
     b: &Builder,
     power: &Expr,
     is_fixed: &dyn Fn(&Expr) -> bool,
 ) -> Result<Option<Rootless>> {
-    let higher = exponent(power).filter(|&power| power > 2.0 && power % 2.0 == 0.0);
-    if squared(power).is_none() && higher.is_none() {
-        return Ok(None);
-    }
-    let Some(Smooth { mut expr, is_squared, bases }) =
-        smooth(b, &power.operands()[0], is_fixed, DEEPEST)?
+    let Some(order) = squared(power).map(|_| 2.0).or(exponent(power)).filter(|&own| own > 1.0)
     else {
         return Ok(None);
     };
-    if !is_squared {
-        expr = b.unary(Unary::Square, &expr)?;
+    let is_even = order % 2.0 == 0.0;
+    let found = smooth(b, &power.operands()[0], is_fixed, DEEPEST)?;
+    let Some(Smooth { mut expr, mut is_squared, bases, .. }) =
+        found.filter(|own| is_even || !own.is_signed && (order > 2.0 || !own.is_squared))
+    else {
+        return Ok(None);
+    };
+    if !is_squared && is_even {
+        (expr, is_squared) = (b.unary(Unary::Square, &expr)?, true);
+    } else if !is_squared {
+        expr = b.select(&b.less(&expr, &b.number(0.0, &expr))?, &b.neg(&expr)?, &expr)?;
     }
-    if let Some(higher) = higher {
-        expr = b.binary(Binary::Power, &expr, &b.number(higher / 2.0, &expr))?;
+    let left = if is_squared { order / 2.0 } else { order };
+    if left != 1.0 {
+        expr = b.binary(Binary::Power, &expr, &b.number(left, &expr))?;
     }
     Ok(Some(Rootless { expr: b.cast(&expr, power.dtype())?, bases }))
 }
@@ -79,6 +188,8 @@ pub fn rootless(
 struct Smooth {
     expr: Expr,
     is_squared: bool,
+    /// The node may be negative.
+    is_signed: bool,
     bases: Vec<Expr>,
 }
 
@@ -97,22 +208,32 @@ fn smooth(
     let operand = |is_squared| Smooth {
         expr: operands[0].clone(),
         is_squared,
+        is_signed: false,
         bases: vec![operands[0].clone()],
     };
     Ok(match x.op() {
-        Op::Named(named) if Builder::is_named(x, "norm") || Builder::is_named(x, "std") => {
+        Op::Named(named) if ["norm", "std", "hypot"].contains(&&*named.name) => {
             let body = b.graph.expand(named, operands, b.span)?;
-            let under = smooth(b, &body, &|node| operands.contains(node), depth)?;
-            // Any other base lies inside the body, whose own operand is the base.
+            let under = smooth(b, &body, &|node| operands.contains(node), DEEPEST)?;
+            // Any other base lies inside the body, whose own operands are the bases.
             under.map(|under| Smooth { bases: operands.into(), ..under })
         }
-        Op::Prim(prim) if *prim == Prim::Unary(Unary::Sqrt) || exponent(x) == Some(0.5) => {
-            is_sum_of_squares(&operands[0]).then(|| operand(true))
+        _ if let Some(root) = Root::of(x) => {
+            let bases = root.terms.iter().copied().chain(root.count).cloned().collect();
+            Some(Smooth { expr: root.square(b)?, bases, ..operand(true) })
         }
+        _ if under_root(x).is_some() => Some(operand(true)),
         Op::Prim(Prim::Unary(Unary::Abs)) => Some(operand(false)),
-        Op::Prim(Prim::Unary(Unary::Negative)) => inner(&operands[0])?,
-        Op::Prim(prim @ (Prim::Index(_) | Prim::Reshape | Prim::Transpose(_) | Prim::Cast(_)))
-            if operands[0].dtype().is_float() =>
+        Op::Prim(Prim::Unary(Unary::Negative)) => {
+            inner(&operands[0])?.map(|found| Smooth { is_signed: true, ..found })
+        }
+        Op::Prim(prim)
+            if operands[0].dtype().is_float()
+                && (is_squeeze(x)
+                    || matches!(
+                        prim,
+                        Prim::Index(_) | Prim::Reshape | Prim::Transpose(_) | Prim::Cast(_)
+                    )) =>
         {
             let Some(mut found) = inner(&operands[0])? else { return Ok(None) };
             found.expr = match *prim {
@@ -137,6 +258,7 @@ fn smooth(
                 found.expr = b.binary(*op, &found.expr, &factor)?;
             }
             found.bases.push(other.clone());
+            found.is_signed |= other.number().is_none_or(|own| own.to::<f64>() < 0.0);
             Some(found)
         }
         _ => None,

@@ -2,11 +2,13 @@
 
 use std::rc::Rc;
 
+use super::support::support;
 use super::{Cotangent, linalg, loops, may_be_zero, may_stretch_to_nothing};
 use crate::array::DType;
 use crate::diagnostic::{Result, error};
 use crate::graph::{Along, Binary, Expr, Item, Prim, Reduce, Step, Write};
 use crate::transform::builder::Builder;
+use crate::transform::masked::Masked;
 
 /// The share of `y`'s operand at `position`; `None` if it is zero.
 pub fn pull_back(
@@ -21,14 +23,8 @@ pub fn pull_back(
     Ok(Some(match prim {
         Prim::Reduce { op, axes, keep } => reduce(b, *op, axes, *keep, y, g)?,
         Prim::Along { op, axis } => return along(b, *op, *axis, y, g),
-        Prim::MatMul => {
-            let other = &operands[1 - position].ty().dims;
-            let inner = if position == 0 { other.len().saturating_sub(2) } else { other.len() - 1 };
-            let may_vanish =
-                (0..other.len()).any(|axis| axis != inner && may_be_zero(&other[axis]));
-            g.with(matmul(b, &operands[0], &operands[1], &g.expr, position)?).masked_if(may_vanish)
-        }
-        Prim::Linalg(op) => g.with(linalg::pull_back(b, *op, operands, y, &g.expr, position)?),
+        Prim::MatMul => of_product(b, operands, g, position, None)?,
+        Prim::Linalg(op) => linalg::pull_back(b, *op, y, g, position)?,
         Prim::Transpose(axes) => {
             let back = (0..axes.len() as u8)
                 .filter_map(|axis| axes.iter().position(|&own| own == axis))
@@ -122,8 +118,13 @@ fn reduce(
         }
         Reduce::Sum => Ok(g.with(b.broadcast_like(&spread, x)?)),
         Reduce::Max | Reduce::Min => {
-            let wins =
+            let mut wins =
                 b.binary(Binary::Or, &b.equal(x, &kept(y)?)?, &b.binary(Binary::NotEqual, x, x)?)?;
+            // Padding is there never to win, so it takes no share of a tie at infinity.
+            let padding = if op == Reduce::Max { f64::NEG_INFINITY } else { f64::INFINITY };
+            if let Some(is_real) = support(b, x, padding)? {
+                wins = b.binary(Binary::And, &wins, &is_real)?;
+            }
             let ties = b.reduce(Reduce::Sum, &b.cast(&wins, x.dtype())?, axes, true)?;
             Ok(Cotangent::masked(b.select(&wins, &b.div(&spread, &ties)?, &b.number(0.0, x))?))
         }
@@ -177,18 +178,62 @@ fn take_along(b: &Builder, x: &Expr, positions: &Expr, axis: usize) -> Result<Ex
     )
 }
 
-fn matmul(b: &Builder, left: &Expr, right: &Expr, g: &Expr, position: usize) -> Result<Expr> {
+/// The share of a product's operand. `mask` is the position of the one whose zeros win, if any do.
+pub fn of_product(
+    b: &Builder,
+    operands: &[Expr],
+    g: &Cotangent,
+    position: usize,
+    mask: Option<u8>,
+) -> Result<Cotangent> {
+    let other = &operands[1 - position].ty().dims;
+    let inner = if position == 0 { other.len().saturating_sub(2) } else { other.len() - 1 };
+    let may_vanish = (0..other.len()).any(|axis| axis != inner && may_be_zero(&other[axis]));
+    let zeros = match mask {
+        Some(mask) if usize::from(mask) != position => Some(Winner::Other),
+        _ => g.masked.then_some(Winner::Cotangent),
+    };
+    let share = matmul(b, &operands[0], &operands[1], &g.expr, position, zeros)?;
+    Ok(g.with(share).masked_if(may_vanish || zeros.is_some()))
+}
+
+/// Whose zeros win over infinity and NaN, in the product of a cotangent and the other operand.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Winner {
+    Cotangent,
+    Other,
+}
+
+fn matmul(
+    b: &Builder,
+    left: &Expr,
+    right: &Expr,
+    g: &Expr,
+    position: usize,
+    zeros: Option<Winner>,
+) -> Result<Expr> {
     let (own, other) = if position == 0 { (left, right) } else { (right, left) };
+    // The cotangent is the operand at `place`.
+    let times = |x: &Expr, y: &Expr, place: u8| match zeros {
+        Some(Winner::Cotangent) => Masked::MatMul(place).apply(b, x, y),
+        Some(Winner::Other) => Masked::MatMul(1 - place).apply(b, x, y),
+        None => b.matmul(x, y),
+    };
+    let scaled = |g: &Expr| match zeros {
+        Some(Winner::Cotangent) => b.prim(Prim::Scale, &[g, other]),
+        Some(Winner::Other) => b.prim(Prim::Scale, &[other, g]),
+        None => b.mul(g, other),
+    };
     let direct = match (own.ty().rank(), other.ty().rank()) {
         (1, 1) if !own.ty().dims[0].proves(&other.ty().dims[0]) => {
             // The cotangent holds the product, so that lengths which differ are still found at the call.
             let product = b.along(&b.matmul(left, right)?, 0, Item::NewAxis, &[])?;
             let g = b.on(Prim::Broadcast, g, &b.graph.checked_lengths(&product, b.span)?)?;
-            return b.on(Prim::Reshape, &b.mul(&g, other)?, &b.lengths(own)?);
+            return b.on(Prim::Reshape, &scaled(&g)?, &b.lengths(own)?);
         }
-        (1, 1) => Some(b.mul(g, other)?),
-        (1, 2) if position == 0 => Some(b.matmul(other, g)?),
-        (1, 2) => Some(b.matmul(g, other)?),
+        (1, 1) => Some(scaled(g)?),
+        (1, 2) if position == 0 => Some(times(other, g, 1)?),
+        (1, 2) => Some(times(g, other, 0)?),
         _ => None,
     };
     if let Some(share) = direct.filter(|share| share.ty() == own.ty()) {
@@ -210,11 +255,11 @@ fn matmul(b: &Builder, left: &Expr, right: &Expr, g: &Expr, position: usize) -> 
         b.prim(Prim::Reshape, &[x, &b.product(&lengths)?, &columns[0]])
     };
     let (share, matrix) = match position {
-        0 => (b.matmul(&g, &b.swap_last(&second)?)?, &first),
+        0 => (times(&g, &b.swap_last(&second)?, 0)?, &first),
         _ if second.ty().rank() == 2 && first.ty().rank() > 2 => {
-            (b.matmul(&b.swap_last(&tall(&first)?)?, &tall(&g)?)?, &second)
+            (times(&b.swap_last(&tall(&first)?)?, &tall(&g)?, 1)?, &second)
         }
-        _ => (b.matmul(&b.swap_last(&first)?, &g)?, &second),
+        _ => (times(&b.swap_last(&first)?, &g, 1)?, &second),
     };
     let share = if share.ty().rank() == 2 && share.ty() == matrix.ty() {
         share

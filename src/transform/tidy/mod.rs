@@ -11,6 +11,7 @@ mod shorten;
 use foldhash::{HashMap, HashSet};
 
 use super::Builder;
+use super::grad::is_mark;
 use crate::diagnostic::Result;
 use crate::graph::{Body, Expr, Flow, Graph, Op, Operands, Part, Prim, Walk};
 use lengths::Lengths;
@@ -118,7 +119,7 @@ impl Tidier<'_> {
     fn images<'e>(&mut self, roots: impl IntoIterator<Item = &'e Expr>) -> Result<Vec<Expr>> {
         let walk = Walk::along(roots, |expr| match self.known(expr) {
             Some(_) => &[],
-            None if is_derivative(expr) => edges(expr, self.form),
+            None if is_derivative(expr) || is_mark(expr) => edges(expr, self.form),
             None => &expr.operands()[expr.outside_its_body()],
         });
         walk.map(|old, operands| {
@@ -147,6 +148,7 @@ impl Tidier<'_> {
                 b.flow(Flow::Derivative, &[&operands[1], &operands[0], &operands[1]])?
             }
             Op::Flow(Flow::Derivative) => operands.remove(0),
+            _ if is_mark(old) => return Ok(operands.remove(0)),
             Op::Flow(Flow::Pin) if !self.keeps_pins => return Ok(operands.remove(0)),
             Op::Flow(Flow::Loop(own)) => self.own_loop(old, own, operands)?,
             Op::Flow(Flow::Custom { binder }) => self.own_custom(old, binder, operands)?,
@@ -169,6 +171,7 @@ impl Tidier<'_> {
 /// The operands that a node has in this form.
 fn edges(expr: &Expr, form: Form) -> &[Expr] {
     match (is_derivative(expr), form) {
+        (false, _) if is_mark(expr) => &expr.operands()[..1],
         (false, _) => expr.operands(),
         (true, Form::Written) => &expr.operands()[1..],
         (true, _) => &expr.operands()[..1],

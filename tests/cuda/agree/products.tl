@@ -14,6 +14,9 @@ def cases() {
     wide[0, :, 2] @ wide[1], wide[0] @ wide[1:, ::3, :3].ravel()[:9], wide[0].T @ wide[1, :, 4],
     broadcast_to(wide[0, 0], (4, 9)) @ wide[2].T, wide[:, :1, ::2] @ wide[:, :5, 3:4]])
 
+  gaps, picks = held(array([[1, inf], [nan, 2], [3, 4]], f32)), held(array([[1, 0], [0, 0], [2, 3]], f32))
+  same("masked", [primitive("masked_matmul", picks.T, gaps), primitive("matmul_masked", gaps.T[None], picks)])
+
   for dtype in FLOATS {
     same(dtype, [normal((20001,), dtype=dtype, fresh=True), uniform((3, 7), dtype=dtype, fresh=True)])
   }

@@ -198,7 +198,9 @@ impl Builder {
                 self.single(prim, operands, &out);
                 out
             }
-            Prim::MatMul => self.product(first, &operands[1], shape),
+            Prim::MatMul | Prim::MaskedMatMul(_) => {
+                self.product(first, &operands[1], shape, prim.mask())
+            }
             Prim::Along { op: op @ (Along::Argmax | Along::Argmin), axis } => {
                 self.locate(first, *axis as usize, *op == Along::Argmax, shape)
             }

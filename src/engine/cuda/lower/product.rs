@@ -27,7 +27,14 @@ fn factor(place: &Place) -> Option<Factor> {
 }
 
 impl Builder {
-    pub(super) fn product(&mut self, a: &Place, b: &Place, shape: &[usize]) -> Place {
+    /// `mask` is the position of the operand whose zeros win, if those of either do.
+    pub(super) fn product(
+        &mut self,
+        a: &Place,
+        b: &Place,
+        shape: &[usize],
+        mask: Option<u8>,
+    ) -> Place {
         let (mut left, mut right) = (a.layout.clone(), b.layout.clone());
         let batch = &shape[..left.rank().max(right.rank()).saturating_sub(2)];
         if left.rank() == 1 {
@@ -41,12 +48,15 @@ impl Builder {
         let spread =
             |layout: &Layout, matrix: [usize; 2]| layout.broadcast(&[batch, &matrix].concat());
         let (a, shared) = (a.with(spread(&left, [m, k])), right.rank() == 2);
+        let whole = [a.clone(), b.with(spread(&right, [k, n]))];
         // cuBLAS counts in `i32`.
         if !a.dtype.is_float()
             || k == 0
             || [count * m, k, n].iter().any(|&it| it > i32::MAX as usize)
         {
-            return self.plain_product(&a, &b.with(spread(&right, [k, n])), shape);
+            let out = self.buffer(a.dtype, shape);
+            self.plain_product(&whole, mask, &out, false);
+            return out;
         }
         // One matrix on the right takes the whole batch on the left as its rows.
         let (count, m, right) =
@@ -58,6 +68,9 @@ impl Builder {
         let gemm = Gemm { dtype: a.dtype, count, m, n, k, factors: [first, second] };
         let out = self.buffer(a.dtype, shape);
         self.push("matmul", Work::Product(gemm), &[a, b], Some(&out));
+        if mask.is_some() {
+            self.plain_product(&whole, mask, &out, true);
+        }
         out
     }
 
@@ -70,9 +83,10 @@ impl Builder {
         (place, factor)
     }
 
-    /// A thread for each element. Both operands have the whole batch.
-    fn plain_product(&mut self, a: &Place, b: &Place, shape: &[usize]) -> Place {
-        let (out, mut code) = (self.buffer(a.dtype, shape), Code::default());
+    /// A thread for each element. Both operands have the whole batch. If it `mends`, `out` holds
+    /// the unmasked product, of which only the NaNs are summed again.
+    fn plain_product(&mut self, [a, b]: &[Place; 2], mask: Option<u8>, out: &Place, mends: bool) {
+        let mut code = Code::default();
         let blocks = code.each(out.size());
         let (rank, (inner, a_step)) = (a.layout.rank(), a.layout.row());
         let b_step = b.layout.strides[rank - 2];
@@ -84,18 +98,23 @@ impl Builder {
             let at = sum([first, format!("(i64)j * {}", code.number(step as i64))]);
             code.input(place).at(&at)
         });
-        let (ty, inner, target) = (c_type(a.dtype), code.count(inner), code.output(&out).at("i"));
+        let (ty, inner, target) = (c_type(a.dtype), code.count(inner), code.output(out).at("i"));
+        if mends {
+            code.line(format!("if ({target} == {target}) continue;"));
+        }
+        let skip = mask.map_or("", |mask| {
+            ["if (x == 0) continue;\n", "if (y == 0) continue;\n"][usize::from(mask)]
+        });
         let times = binary(Binary::Multiply, a.dtype, "x", "y");
         let plus = binary(Binary::Add, a.dtype, "total", "both");
         code.line(format!(
             "{ty} total = 0;
             for (I j = 0; j < {inner}; j++) {{
             const {ty} x = {x}, y = {y}, both = {times};
-            total = {plus};
+            {skip}total = {plus};
             }}
             {target} = total;"
         ));
-        self.launch("matmul", code, blocks, &out);
-        out
+        self.launch("matmul", code, blocks, out);
     }
 }

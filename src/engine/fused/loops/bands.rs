@@ -54,7 +54,7 @@ unsafe impl Sync for Job<'_> {}
 fn nanos(graph: &Concrete, node: &Node) -> usize {
     let bytes = byte_count(node.dtype, &node.shape);
     match node.prim() {
-        Some(Prim::MatMul) => {
+        Some(Prim::MatMul | Prim::MaskedMatMul(_)) => {
             let inner = graph.nodes[node.operands[0] as usize].shape.last().copied();
             bytes.saturating_mul(inner.unwrap_or(1)) / 256
         }

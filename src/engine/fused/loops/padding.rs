@@ -37,7 +37,7 @@ impl Padded {
 /// The graph, reading such matrices from new ports that are numbered from `first_port`.
 pub fn padded(graph: &Concrete, looped: &Looped, first_port: usize) -> (Concrete, Vec<Padded>) {
     let mut is_factor = vec![false; graph.nodes.len()];
-    let products = graph.nodes.iter().filter(|node| node.prim() == Some(&Prim::MatMul));
+    let products = graph.nodes.iter().filter(|node| node.prim().is_some_and(Prim::is_product));
     products.flat_map(|node| &node.operands).for_each(|&at| is_factor[at as usize] = true);
     let (mut draft, mut all, mut numbers) = (Draft::default(), Vec::new(), Vec::new());
     for (node, is_factor) in graph.nodes.iter().zip(is_factor) {

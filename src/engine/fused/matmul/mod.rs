@@ -7,6 +7,7 @@
 mod block;
 mod dots;
 mod finish;
+mod mend;
 mod schedule;
 #[cfg(test)]
 mod tests;
@@ -122,6 +123,9 @@ pub struct Order<'a> {
     pub tables: Option<[&'a [isize]; 2]>,
     pub batch: &'a [[isize; 2]],
     pub finish: Finish<*const u8>,
+    /// For floats: the position of an operand whose zeros win over infinity and NaN. `finish`
+    /// then has no floor.
+    pub mask: Option<u8>,
     /// Dot products are taken from the last to the first, which changes no result.
     pub is_backward: bool,
     pub out: *mut u8,

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::block::{BLOCK_WIDTH, Blocking, Scratch};
 use super::finish::Ending;
+use super::mend::mend;
 use super::tile::{ROWS, VECTORS, full_rows};
 use super::{Order, Product, dots};
 use crate::engine::fused::simd::{Level, Scalar, Vector};
@@ -38,6 +39,23 @@ pub struct Workspace {
 /// # Safety
 /// Each product is valid for `V`'s scalars, and the processor has `L`, to which `V` belongs.
 pub unsafe fn run<L: Level, V: Vector>(
+    order: &Order,
+    threads: &Threads,
+    workspace: &mut Workspace,
+) {
+    // SAFETY: both ask what this function does, and an interrupted product is not mended.
+    unsafe {
+        multiply::<L, V>(order, threads, workspace);
+        if let Some(mask) = order.mask {
+            mend::<L, V::Scalar>(order, mask, threads.interrupt());
+        }
+    }
+}
+
+/// # Safety
+/// As for [`run`].
+#[inline(always)]
+unsafe fn multiply<L: Level, V: Vector>(
     order: &Order,
     threads: &Threads,
     workspace: &mut Workspace,

@@ -57,6 +57,7 @@ fn product<T: Element>(
         tables: None,
         batch: &batch,
         finish: Finish::default(),
+        mask: None,
         is_backward: (m + n + k) % 2 == 1,
         out: out.as_mut_ptr().cast(),
     };

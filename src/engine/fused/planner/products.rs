@@ -48,7 +48,8 @@ impl Tails {
     pub fn find(graph: &Concrete) -> Self {
         let (nodes, mut tails) = (&graph.nodes, Self::default());
         let is_product = |at: &u32| {
-            nodes[*at as usize].prim() == Some(&Prim::MatMul) && nodes[*at as usize].size() > 0
+            nodes[*at as usize].prim().is_some_and(Prim::is_product)
+                && nodes[*at as usize].size() > 0
         };
         let products: Vec<u32> = (0..nodes.len() as u32).filter(is_product).collect();
         if products.is_empty() {
@@ -109,8 +110,9 @@ impl Tails {
                     (_, false) => Joining::From,
                 };
             }
+            // A floor would hide the infinity by which a masked product finds what to mend.
             if let Some((user, Binary::Maximum, true, floor)) =
-                next(&tail).filter(|own| is_scalar(own.3))
+                next(&tail).filter(|own| is_scalar(own.3) && product.prim() == Some(&Prim::MatMul))
             {
                 tail.nodes.push(user);
                 tail.finish.floor = Some(floor);
@@ -186,6 +188,7 @@ impl Planner<'_> {
             Some((_, lines)) => Product::gathering(node.dtype, lines, &right.layout)?,
             None => Product::new(node.dtype, &left.layout, &right.layout)?,
         };
+        product.mask = node.prim().and_then(Prim::mask);
         let mut reads = vec![left, right];
         product.finish = tail.finish.map(|at| {
             let mut place = self.place(at);

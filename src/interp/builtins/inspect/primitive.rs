@@ -9,6 +9,7 @@ use crate::interp::Interp;
 use crate::interp::call::Arguments;
 use crate::interp::tensor::Tensor;
 use crate::interp::value::Value;
+use crate::transform::{Builder, Masked};
 
 pub fn primitive(interp: &mut Interp, given: &[Value]) -> Result<Value> {
     let (name, arguments) = (given[0].as_text("an operation's name")?, interp.items(&given[1])?);
@@ -45,6 +46,12 @@ pub fn primitive(interp: &mut Interp, given: &[Value]) -> Result<Value> {
         }
         ("write", [whole, path, value, combine @ ..]) if combine.len() <= 1 => {
             write(interp, whole, path, value, combine.first())?
+        }
+        (_, [_, _]) if let Some(op) = Masked::parse(name) => {
+            let sides = floats(interp, &arguments)?;
+            let (left, right) = (interp.node(&sides[0])?, interp.node(&sides[1])?);
+            let b = Builder { graph: &interp.graph, span: &interp.site };
+            return Ok(op.apply(&b, &left, &right)?.into());
         }
         ("weak", [x]) => return weak(interp, x),
         ("site", []) => return Ok(Value::Int(interp.graph.binder() as i64)),

@@ -224,7 +224,9 @@ impl<'a> Writer<'a> {
                     .map(|row| self.fold(Binary::folding(*op), dtype, row))
                     .collect()
             }
-            Prim::MatMul => self.product(first, operands[1].1)?,
+            Prim::MatMul | Prim::MaskedMatMul(_) => {
+                self.product(first, operands[1].1, prim.mask())?
+            }
             Prim::Concatenate { axis } => {
                 let parts: Vec<Vec<Value>> =
                     operands.iter().map(|own| self.elements(own.1)).collect();
@@ -273,18 +275,24 @@ impl<'a> Writer<'a> {
         all.fold(first, |total, term| self.binary(op, dtype, total, term))
     }
 
-    fn product(&mut self, a: &Held, b: &Held) -> Option<Vec<Value>> {
+    /// A term of a product, which is zero if the factor at `mask` is.
+    fn term(&mut self, dtype: DType, factors: [Value; 2], mask: Option<u8>) -> Value {
+        let both = self.binary(Binary::Multiply, dtype, factors[0], factors[1]);
+        let Some(mask) = mask else { return both };
+        let zero = self.constant(dtype, Number::Int(0));
+        let is_zero = self.binary(Binary::Equal, dtype, factors[usize::from(mask)], zero);
+        self.code.ins().select(is_zero, zero, both)
+    }
+
+    fn product(&mut self, a: &Held, b: &Held, mask: Option<u8>) -> Option<Vec<Value>> {
         (a.layout.rank() <= 2 && b.layout.rank() <= 2).then_some(())?;
         let (k, rows) = (a.layout.row().0, self.elements(a));
         let columns = self.elements(&b.seen(b.layout.pick((0..b.layout.rank()).rev())));
         let pairs =
             rows.chunks(k).flat_map(|row| columns.chunks(k).map(move |column| (row, column)));
         let dot = |(row, column): (&[Value], &[Value])| {
-            let terms: Vec<Value> = row
-                .iter()
-                .zip(column)
-                .map(|(&x, &y)| self.binary(Binary::Multiply, a.dtype, x, y))
-                .collect();
+            let terms: Vec<Value> =
+                row.iter().zip(column).map(|(&x, &y)| self.term(a.dtype, [x, y], mask)).collect();
             self.fold(Binary::Add, a.dtype, &terms)
         };
         Some(pairs.map(dot).collect())

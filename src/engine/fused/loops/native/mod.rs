@@ -116,7 +116,7 @@ fn work(graph: &Concrete, node: &Node) -> usize {
         None | Some(Prim::Transpose(_) | Prim::Broadcast | Prim::Windows { .. }) => 0,
         Some(Prim::Index(_)) => 1,
         Some(Prim::Reduce { .. }) => first().size(),
-        Some(Prim::MatMul) => {
+        Some(Prim::MatMul | Prim::MaskedMatMul(_)) => {
             node.size().saturating_mul(2 * first().shape[first().shape.len() - 1])
         }
         Some(_) => node.size(),

@@ -1,0 +1,111 @@
+# Where the pieces of a function meet, its second derivative is right or NaN.
+
+def derivatives(f, point) {
+  shared p = array(point, f64)
+  cost = sum(f(p))
+  slope = grad(cost, p)
+  columns = [jvp(slope, p, one) for one in eye(p.size).reshape(-1, *p.shape)]
+  rows = [vjp(slope, p, one, "zero") for one in eye(p.size).reshape(-1, *p.shape)]
+  fn open(x: f64[?]) = hessian(sum(f(x.reshape(p.shape))), x)
+  return [value(h).reshape(p.size, p.size) for h in (hessian(cost, p), stack(columns), stack(rows), open(ravel(value(p))))]
+}
+
+# The Hessian is this, by every route.
+def right(f, point, expected) {
+  for route, h in enumerate(derivatives(f, point)) {
+    assert allclose(h, expected, 1e-9, 1e-12), f"route {route} at {point}: {h} is not {expected}"
+  }
+}
+
+# Each element is right or NaN. An expected NaN says that there is no derivative.
+def honest(f, point, expected) {
+  for route, h in enumerate(derivatives(f, point)) {
+    assert all(isnan(h) | isclose(h, expected, 1e-9, 1e-12)), f"route {route} at {point}: {h} is not {expected}"
+  }
+}
+
+# The Hessian of a function that is smooth here matches differences of its values.
+def smooth(f, point) {
+  point = array(point, f64)
+  steps = 1e-4 * eye(point.size).reshape(-1, *point.shape)
+  def at(x) = sum(f(x))
+  measured = array([[at(point + a + b) - at(point + a - b) - at(point - a + b) + at(point - a - b) for a in steps] for b in steps]) / 4e-8
+  for route, h in enumerate(derivatives(f, point)) {
+    assert allclose(h, measured, 1e-4, 1e-3), f"route {route} at {point}: {h} is not {measured}"
+  }
+}
+
+def length(p) = hypot(p[0], p[1])
+euclidean = [length, norm, lambda p: norm(p, 2), lambda p: norm(p[None], axis=1), lambda p: norm(p[None], "fro", keepdims=True)]
+euclidean += [lambda p: sqrt(sum(p ** 2)), lambda p: sqrt(p @ p), lambda p: sum(p * p) ** 0.5, lambda p: sqrt(2) * sqrt(mean(square(p)))]
+for f in euclidean {
+  right(f, [1, 0], [[0, 0], [0, 1]])
+  right(f, [0, -2], [[0.5, 0], [0, 0]])
+  right(f, [1, 1], array([[1, -1], [-1, 1]]) / sqrt(8))
+  honest(lambda p: cos(f(p)), [0, 0], -eye(2))
+  honest(lambda p: where(f(p) < 1, cos(f(p)), 0), [0, 0], -eye(2))
+  honest(f, [0, 0], nan)
+  right(lambda p: f(p) ** 2, [0, 0], 2 * eye(2))
+  right(lambda p: where(f(p) > 0, f(p), sum(p ** 2)), [0, 0], 2 * eye(2))
+  shared origin = zeros(2)
+  assert array_equal(grad(sum(f(origin)), origin), [0, 0]) and jvp(sum(f(origin)), origin, [1, 2]) == 0
+}
+for f in [std, nanstd, lambda p: norm(p, 3), lambda p: norm(p, 1.5)] { honest(f, [0, 0], nan) }
+honest(lambda p: cos(2 * std(p)), [3, 3], [[-1, 1], [1, -1]])
+honest(lambda p: cos(2 * sqrt(var(p))), [3, 3], [[-1, 1], [1, -1]])
+right(lambda p: std(p) ** 2, [3, 3], [[0.5, -0.5], [-0.5, 0.5]])
+right(lambda p: norm(p, 3), [2, 0], zeros((2, 2)))
+right(lambda p: norm(p, 4), [0, -2], zeros((2, 2)))
+shared origin = zeros(2)
+assert array_equal(hessian(norm(origin) ** 3, origin), zeros((2, 2)))
+shared narrow = zeros(2, bf16)
+assert all(isnan(diagonal(hessian(cos(norm(narrow)), narrow))))
+
+# The distance of a point from itself is no kink.
+points = [[0, 0], [3, 4], [1, -1]]
+smooth(lambda p: norm(p[:, None] - p, axis=-1), points)
+smooth(lambda p: exp(-sqrt(sum((p[:, None] - p) ** 2, -1))), points)
+smooth(lambda p: triu(1 / norm(p[:, None] - p, axis=-1), 1), points)
+smooth(lambda p: cos(norm(p, axis=1))[1:], points)
+
+# `abs` has no curvature of its own, but what is built on it may.
+right(lambda x: abs(x) + x ** 2, [0], 2)
+right(lambda x: abs(x) ** 3, [0], 0)
+right(lambda x: abs(x) ** 2.5, [0], 0)
+right(lambda x: where(abs(x) < 1, 0.5 * x ** 2, abs(x) - 0.5) * (1 + x), [0], 1)
+honest(lambda x: cos(abs(x)), [0], -1)
+honest(lambda x: cos(abs(x))[0], [0], -1)
+honest(lambda x: vmap(cos)(vmap(abs)(x)), [0], -1)
+honest(lambda x: (1 + abs(x)) * exp(-abs(x)), [0], -1)
+right(lambda x: maximum(x, 0) + log1p(exp(-abs(x))), [0], 0.25)
+right(lambda p: maximum(p[0], p[1]) + log(1 + exp(-abs(p[0] - p[1]))), [2, 2], [[0.25, -0.25], [-0.25, 0.25]])
+honest(lambda x: minimum(abs(x), 1) ** 2 / 2, [0], 1)
+
+# Powers of zero.
+right(lambda p: p[0] ** p[1], [0, 2], [[2, 0], [0, 0]])
+honest(lambda p: p[0] ** p[1], [0, 1], [[0, nan], [nan, 0]])
+
+# Functions that are spelled in pieces, and are smooth.
+for f in [sigmoid, softplus, gelu, silu, exp2, lambda x: gelu(x, "tanh"), lambda x: log(sigmoid(x)), lambda x: log(cosh(x)), lambda x: log(1 - tanh(x) ** 2)] {
+  smooth(f, [0, 1, -3])
+}
+for f in [logsumexp, softmax, log_softmax, prod, cumprod, var, lambda p: logaddexp(p[0], p[1]), lambda p: cross_entropy(p, 1), lambda p: polyval(p, p)] {
+  for point in [[0, 0, 0], [1, 1, 0], [0, 2, 3]] { smooth(lambda p: sin(f(p)), point) }
+}
+for f in [lambda p: arctan2(p[0], p[1]), lambda p: p / norm(p), length] {
+  for point in [[0, 1], [1, 0], [-1, 0], [1, 1]] { smooth(f, point) }
+}
+smooth(log1mexp, [-log(2), -3])
+smooth(lambda p: corrcoef(p, [1, 2, 4])[0, 1], [1, 2, 4])
+smooth(lambda p: corrcoef(p, [1, 2, 4])[0, 1], [-0.1, -0.2, -0.4])
+
+# Equal eigenvalues matter only if the cost depends on them.
+symmetric = lambda a: (a + a.T) / 2
+for values in [eigvalsh, lambda a: eigh(a)[0]] {
+  honest(lambda a: (values(symmetric(a)) - 1) ** 2, eye(2), [[2, 0, 0, 0], [0, 1, 1, 0], [0, 1, 1, 0], [0, 0, 0, 2]])
+  smooth(lambda a: values(symmetric(a))[-1] ** 2, diag([1, 1, 3]))
+}
+
+# Equal neighbours share a quantile's gradient as unequal ones do.
+shared tied = [2.0, 2.0]
+assert array_equal(grad(median(tied), tied), [0.5, 0.5])
