@@ -14,7 +14,7 @@ use crate::graph::{Expr, Flow, Graph, Loop, Op, Part, Walk};
 pub fn as_loops(graph: &Graph, roots: &[Expr]) -> Result<(Vec<Expr>, HashSet<u64>)> {
     let mut binders = HashSet::default();
     let roots = Walk::new(roots).map(|old, operands| match old.flow() {
-        Some(Flow::Custom { binder }) if operands.len() > 1 => {
+        Some(Flow::Custom { binder }) if operands.len() > 1 && old.dtype().is_float() => {
             let own = graph.binder();
             binders.insert(own);
             as_loop(graph, &operands, binder, own, old.span())
