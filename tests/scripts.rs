@@ -2,6 +2,7 @@
 
 mod contract;
 mod layers;
+mod right;
 
 use std::fs;
 use std::path::Path;

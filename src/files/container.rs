@@ -14,7 +14,7 @@ use crate::array::{Array, DType, check_available, reserved};
 use crate::diagnostic::{Result, bail, error};
 
 const MAGIC: &[u8; 8] = b"\x89TALLOW\n";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 /// The magic, the version, the manifest's length and the two checksums.
 const FRAME_BYTES: u64 = 8 + 4 + 8 + 4 + 4;
 
@@ -91,9 +91,11 @@ pub fn open(path: &Path) -> Result<(Vec<u8>, Blocks)> {
     let mut file = Summed { inner: BufReader::new(file), sum: Hasher::new() };
     file.field::<8>()?;
     let version = u32::from_le_bytes(file.field()?);
-    if version != VERSION {
-        return Err(error!("it is of version {version}, and this Tallow reads version {VERSION}")
-            .help("a later Tallow wrote it, or it is damaged"));
+    if !(1..=VERSION).contains(&version) {
+        return Err(error!(
+            "it is of version {version}, and this Tallow reads versions 1 to {VERSION}"
+        )
+        .help("a later Tallow wrote it, or it is damaged"));
     }
     let count = u64::from_le_bytes(file.field()?);
     let Some(length) = length.checked_sub(count.saturating_add(FRAME_BYTES)) else {

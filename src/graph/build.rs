@@ -24,6 +24,7 @@ pub struct Graph {
     serial: Cell<u64>,
     /// Leaves are counted apart, so that a leaf's number does not depend on what was computed.
     declared: Cell<u64>,
+    variables: Cell<usize>,
     leaves: RefCell<foldhash::HashMap<u64, Weak<Node>>>,
     /// The binder of the first loop with each hash of structure.
     pub(super) binders: RefCell<foldhash::HashMap<u64, u64>>,
@@ -52,6 +53,11 @@ impl Graph {
     /// Whatever is declared from now on has a higher serial number.
     pub fn last_serial(&self) -> u64 {
         self.serial.get()
+    }
+
+    /// How many variables have ever been made.
+    pub fn variables_made(&self) -> usize {
+        self.variables.get()
     }
 
     fn next_serial(&self) -> u64 {
@@ -144,11 +150,14 @@ impl Graph {
 
     /// `contents` must be contiguous and fit `ty`.
     pub fn variable(&self, name: &Rc<str>, ty: Type, contents: Array, span: &Span) -> Expr {
+        self.variables.set(self.variables.get() + 1);
         let variable = Variable {
             leaf: self.leaf(name, &ty, span),
             contents: RefCell::new(contents),
             owner: Default::default(),
             untrainable: Cell::new(false),
+            writes: Default::default(),
+            is_top_level: Cell::new(false),
         };
         self.intern(Op::Variable(Rc::new(variable)), Operands::new(), ty, span)
     }

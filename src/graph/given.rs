@@ -262,6 +262,22 @@ impl Givens {
             .map(|binding| &binding.pair.right)
     }
 
+    /// Whether a later group replaced a node that was computed from what a remembered left side became.
+    pub fn was_hidden(&self, left: &Expr) -> bool {
+        let has_key = |group: &&Rc<Vec<Binding>>| {
+            group.iter().any(|binding| binding.key.as_ref().is_some_and(|key| key.left == *left))
+        };
+        let mut later = self
+            .groups
+            .iter()
+            .rev()
+            .take_while(|group| !has_key(group))
+            .flat_map(|group| group.iter());
+        self.bound_to(left).is_some_and(|right| {
+            later.any(|it| it.pair.left != *right && holds(&it.pair.left, right))
+        })
+    }
+
     /// Applies `fresh` and `rebound` all at once. The left side of each of `rebound` is one of `keys`.
     pub fn apply(
         &self,

@@ -9,6 +9,7 @@ mod flow;
 mod given;
 mod heritage;
 mod indexing;
+mod kept;
 mod library;
 mod linalg;
 mod named;
@@ -27,14 +28,15 @@ pub use flow::{Flow, Loop, Part, captures, must_stay};
 pub use given::{Binding, Givens, Key, Pair, disagreement, mention, misfit};
 pub use heritage::{Heritage, heritage};
 pub use indexing::{Window, check_positions, picks_go_first, position};
+pub use kept::{Carry, Kept, Role, Writes, visit_origins};
 pub use library::{Library, Subgraph, Term};
 pub use linalg::Linalg;
 pub use named::{Argument, Named};
-pub use node::{Expr, FormerLabel, Leaf, Marks, Op, Operands, Reads, Variable};
+pub use node::{Expr, FormerLabel, Leaf, Marks, Op, Operands, Reads, Variable, WeakExpr};
 pub use prim::{
     Axes, Bounds, Distribution, Item, Items, Prim, Step, Write, item_operands, spread_bounds,
 };
 pub use rules::{Fact, check_rank, check_size, check_write, infer};
 pub use types::{Dim, Dims, Type, listed, shape_text};
 pub use update::{Body, Outcome, Update, holds};
-pub use walk::{Walk, inputs, variables};
+pub use walk::{Walk, inputs, needed_inputs, variables};

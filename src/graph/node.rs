@@ -6,7 +6,7 @@ use std::rc::{Rc, Weak};
 
 use smallvec::SmallVec;
 
-use super::{Distribution, Fact, Flow, Loop, Named, Prim, Type};
+use super::{Carry, Distribution, Fact, Flow, Kept, Loop, Named, Prim, Role, Type, Writes};
 use crate::array::{Array, DType, Number};
 use crate::diagnostic::Span;
 
@@ -32,6 +32,9 @@ pub struct Variable {
     pub owner: OnceCell<(Expr, Expr)>,
     /// A statistic or a constant of a loaded model, which optimisers leave alone.
     pub untrainable: Cell<bool>,
+    pub writes: Writes,
+    /// It was declared under a top-level name, which the same statement did not go on to use again.
+    pub is_top_level: Cell<bool>,
 }
 
 #[derive(Clone)]
@@ -188,8 +191,21 @@ struct Origin {
     span: Span,
     label: RefCell<Option<Label>>,
     marks: OnceCell<Marks>,
+    kept: Option<Box<Kept>>,
+    /// A loop kept it or a part of it, and `live` was not said.
+    is_carried: bool,
 }
 
+/// An expression that this does not keep alive.
+pub struct WeakExpr(Weak<Origin>);
+
+impl WeakExpr {
+    pub fn upgrade(&self) -> Option<Expr> {
+        self.0.upgrade().map(Expr)
+    }
+}
+
+#[derive(Clone)]
 struct Label {
     name: Rc<str>,
     /// Taken from the expression that this one is a copy of, so a new name replaces it.
@@ -214,12 +230,42 @@ impl FormerLabel {
 impl Expr {
     pub(super) fn new(node: Rc<Node>, operands: Operands, span: &Span) -> Self {
         Self(Rc::new(Origin {
+            is_carried: operands.iter().any(Expr::is_carried),
             node,
             operands,
             span: span.clone(),
             label: RefCell::new(None),
             marks: OnceCell::new(),
+            kept: None,
         }))
+    }
+
+    /// The same node and origin, with a record of how it was kept.
+    pub fn kept_as(&self, kept: Kept) -> Self {
+        let Origin { node, operands, span, label, marks, .. } = &*self.0;
+        let is_carried =
+            !matches!(*kept.carry.borrow(), Carry::None) || operands.iter().any(Expr::is_carried);
+        Self(Rc::new(Origin {
+            node: node.clone(),
+            operands: operands.clone(),
+            span: span.clone(),
+            label: label.clone(),
+            marks: marks.clone(),
+            is_carried: is_carried && kept.role.get() != Role::Formula,
+            kept: Some(Box::new(kept)),
+        }))
+    }
+
+    pub fn kept(&self) -> Option<&Kept> {
+        self.0.kept.as_deref()
+    }
+
+    pub fn is_carried(&self) -> bool {
+        self.0.is_carried
+    }
+
+    pub fn downgrade(&self) -> WeakExpr {
+        WeakExpr(Rc::downgrade(&self.0))
     }
 
     pub fn id(&self) -> u64 {
@@ -330,6 +376,12 @@ impl Expr {
             Some(leaf) => Some(leaf.name.clone()),
             None => self.0.label.borrow().as_ref().map(|label| label.name.clone()),
         }
+    }
+
+    /// The label that it was given itself, and did not take from what it is a copy of.
+    pub fn own_label(&self) -> Option<Rc<str>> {
+        let label = self.0.label.borrow();
+        label.as_ref().filter(|label| !label.inherited).map(|label| label.name.clone())
     }
 
     pub fn set_label(&self, name: &Rc<str>) {

@@ -24,6 +24,8 @@ pub struct Update {
     pub value: Expr,
     /// The value reads `updated` of this variable, so a whole `=` discards nothing.
     pub follows: bool,
+    /// It is part of an optimiser's step, which assumes that the call takes no other.
+    pub is_step: bool,
     pub span: Span,
 }
 
@@ -64,6 +66,14 @@ impl Place {
     pub fn is_whole(&self) -> bool {
         self.path.is_empty()
     }
+
+    /// The same view of another array of the variable's shape.
+    pub fn of(&self, graph: &Graph, array: Expr, span: &Span) -> Result<Expr> {
+        let write = Write { path: self.path.clone(), combine: None };
+        write.steps(&self.operands).try_fold(array, |part, (prim, own)| {
+            graph.apply(prim.clone(), [part].into_iter().chain(own.iter().cloned()).collect(), span)
+        })
+    }
 }
 
 /// The contents that updates leave in each variable that they touch.
@@ -75,6 +85,8 @@ pub struct Outcome {
     pub checks: Vec<Expr>,
     /// For each variable's node: its place in `changes`, and its latest update.
     index: foldhash::HashMap<u64, (usize, Span)>,
+    /// For each variable's node: the optimisers' steps on it, and whether each is on all of it.
+    steps: foldhash::HashMap<u64, Vec<(Update, bool)>>,
 }
 
 impl Outcome {
@@ -90,6 +102,23 @@ impl Outcome {
 
     pub fn latest_update(&self, variable: &Expr) -> Option<&Span> {
         self.index.get(&variable.id()).map(|(_, span)| span)
+    }
+
+    /// Both steps would start from the contents before the call, so they are not two steps in turn.
+    fn note_step(&mut self, place: &Place, step: &Update) -> Result<()> {
+        let steps = self.steps.entry(place.variable.id()).or_default();
+        let meets = |(other, is_whole): &&(Update, bool)| {
+            *is_whole || place.is_whole() || other.target == step.target
+        };
+        if let Some((earlier, _)) = steps.iter().find(meets) {
+            let name = mention(&place.variable);
+            return Err(error!("one call would take two steps of `sgd` or `adam` on {name}")
+                .at(&step.span)
+                .because(&earlier.span, "the other step, from the same contents")
+                .help("for steps in turn, make a call for each; for one step, add the losses. To tie variables with `given`, apply it to the loss, before the step"));
+        }
+        steps.push((step.clone(), place.is_whole()));
+        Ok(())
     }
 }
 
@@ -179,6 +208,9 @@ impl Graph {
         let span = &update.span;
         let place = self.writable(&update.target, "update").map_err(|error| error.at(span))?;
         let variable = place.variable.clone();
+        if update.is_step {
+            outcome.note_step(&place, update)?;
+        }
         if let Some(earlier) = outcome.latest_update(&variable)
             && place.is_whole()
             && update.combine.is_none()

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::{Expr, Op, Operands};
+use super::{Expr, Flow, Op, Operands};
 use crate::diagnostic::Result;
 
 /// The nodes under some roots, numbered so that operands come before their users.
@@ -66,6 +66,12 @@ impl<'a> Walk<'a> {
         walk
     }
 
+    /// Makes further roots of nodes that it holds.
+    pub fn with_roots(mut self, more: &[&Expr]) -> Self {
+        self.roots.extend(more.iter().map(|expr| self.numbers[&expr.id()]));
+        self
+    }
+
     pub fn operands(&self, number: usize) -> &[u32] {
         &self.edges[self.ends[number] as usize..self.ends[number + 1] as usize]
     }
@@ -93,6 +99,16 @@ impl<'a> Walk<'a> {
 /// The inputs under some roots, in order of declaration.
 pub fn inputs<'a>(roots: impl IntoIterator<Item = &'a Expr>) -> Vec<Expr> {
     leaves(Walk::pruned(roots, |expr| !expr.reads().input), |op| matches!(op, Op::Input(_)))
+}
+
+/// As `inputs`, without those that only the cost of a derivative holds, and the derivative does not.
+pub fn needed_inputs<'a>(roots: impl IntoIterator<Item = &'a Expr>) -> Vec<Expr> {
+    let walk = Walk::along(roots, |expr| match expr.flow() {
+        _ if !expr.reads().input => &[],
+        Some(Flow::Derivative) => &expr.operands()[..1],
+        _ => expr.operands(),
+    });
+    leaves(walk, |op| matches!(op, Op::Input(_) | Op::Parameter(_)))
 }
 
 /// The variables under some roots, in order of declaration.

@@ -1,18 +1,20 @@
 //! Assignment: to names, by unpacking, and to items, which rebinds a name to a changed copy.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use super::Interp;
 use super::collections::{Iter, is_count};
+use super::lost::LostWrite;
 use super::operators::{elementwise, on_host};
 use super::scope::{Compiler, Frame, Local, Slot};
 use super::suffixes::Suffix;
 use super::terms::{At, Code};
 use super::value::Value;
 use crate::diagnostic::{Diagnostic, Result, Span, bail, error};
-use crate::graph::holds;
+use crate::graph::{Expr, holds};
 use crate::stack::deeper;
-use crate::syntax::{Operator, Postfix, Statement, StatementKind, Term, TermKind};
+use crate::syntax::{Operator, Postfix, Term, TermKind};
 
 pub enum Target {
     Name(Binding),
@@ -30,8 +32,10 @@ pub struct Binding {
     labels: bool,
     /// A parameter that holds a variable is not the variable's own name, whatever it is called.
     is_parameter: bool,
-    /// Nothing will read what is stored here, so it can only have been meant for a variable.
-    is_lost: bool,
+    /// Nothing will read what is stored here.
+    lost: Option<LostWrite>,
+    /// False for a loop's name, which only passes on what was kept elsewhere.
+    keeps: bool,
 }
 
 pub struct ItemTarget {
@@ -48,15 +52,30 @@ impl Compiler<'_> {
         let slot = self.resolve(name);
         let is_parameter = matches!(slot, Slot::Local(local) if local < self.scope().parameters);
         let is_here = |own: &Span| Rc::ptr_eq(&own.source, &span.source) && own.start == span.start;
+        let lost = self.lost_writes.iter().position(|lost| is_here(&lost.name));
         Binding {
             name: name.clone(),
             slot,
             is_parameter,
-            is_lost: self.lost_store.as_ref().is_some_and(is_here),
+            lost: lost.map(|at| self.lost_writes.swap_remove(at)),
+            keeps: !self.in_library,
             span: span.clone(),
             at: self.at(span),
             labels: !self.in_library,
         }
+    }
+
+    pub fn loop_target(&mut self, target: &Term) -> Result<Target> {
+        let mut target = self.target(target)?;
+        let mut pending = vec![&mut target];
+        while let Some(part) = pending.pop() {
+            match part {
+                Target::Name(binding) => binding.keeps = false,
+                Target::Unpack(parts, ..) => pending.extend(parts),
+                Target::Item(_) => {}
+            }
+        }
+        Ok(target)
     }
 
     pub fn target(&mut self, target: &Term) -> Result<Target> {
@@ -102,13 +121,44 @@ impl Compiler<'_> {
 
 impl Binding {
     #[inline]
-    pub fn bind(&self, interp: &mut Interp, frame: &mut Frame, value: Value) -> Result<()> {
+    pub fn bind(&self, interp: &mut Interp, frame: &mut Frame, mut value: Value) -> Result<()> {
         if let Some(expr) = value.expr().filter(|_| self.labels)
             && let Some(former) = expr.swap_label(&self.name)
         {
             interp.script.trail.relabelled(former);
         }
+        if self.keeps {
+            interp.keep(&mut value, &self.span, Some(&self.name))?;
+        }
         self.store(interp, frame, value)
+    }
+
+    /// Binds the variable that this name's `shared` statement has made.
+    pub fn declare(
+        &self,
+        interp: &mut Interp,
+        frame: &mut Frame,
+        mut variable: Expr,
+    ) -> Result<()> {
+        if self.labels {
+            variable = interp.keep_declared(&variable, &self.span, &self.name);
+        }
+        if let Slot::Global(slot) = self.slot {
+            interp.globals.declare(slot, &variable);
+        }
+        self.store(interp, frame, variable.into())
+    }
+
+    /// Fails if `old` is about to be changed under this name, and nothing will read the change.
+    #[inline]
+    fn check_is_read(&self, interp: &mut Interp, old: &Value) -> Result<()> {
+        match &self.lost {
+            Some(lost) if old.is_array_like() && lost.is_sure(interp, self.slot) => {
+                let is_variable = old.expr().is_some_and(|expr| interp.graph.place(expr).is_ok());
+                Err(lost.error(is_variable, interp.verb()))
+            }
+            _ => Ok(()),
+        }
     }
 
     #[inline]
@@ -132,35 +182,29 @@ impl Binding {
         done
     }
 
-    /// Warns if `value` is computed from the variable that this name holds, or holds a view of, and
-    /// either that was declared under this name or `value` is lost.
-    fn warn_of_relabelling(&self, interp: &mut Interp, frame: &Frame, value: &Value) {
-        let Some(new) =
-            value.expr().filter(|expr| self.labels && !self.is_parameter && expr.reads().variable)
-        else {
-            return;
+    /// For a `value` that is computed from the variable that this name holds, or holds a view of:
+    /// an error if nothing will read it, and a warning if the name is the variable's own.
+    fn check_relabelling(&self, interp: &mut Interp, frame: &Frame, value: &Value) -> Result<()> {
+        let Some(new) = value.expr().filter(|expr| self.labels && expr.reads().variable) else {
+            return Ok(());
         };
-        let old =
-            interp.peek(frame, self.slot).and_then(|old| interp.graph.place(old.expr()?).ok());
-        let Some(old) = old
-            .as_ref()
-            .map(|place| &place.variable)
-            .filter(|old| self.is_lost || old.label().as_ref() == Some(&self.name))
-        else {
-            return;
+        let held = interp.peek(frame, self.slot).unwrap_or_default();
+        let Some(old) = held.expr().and_then(|old| interp.graph.place(old).ok()) else {
+            return Ok(());
         };
-        if interp.graph.place(new).is_err() && holds(new, old) {
-            let (name, verb) =
-                (&self.name, if interp.building.is_empty() { "set" } else { "update" });
-            let warning = Diagnostic::warning(format!(
-                "this only relabels `{name}`: the shared variable does not change"
-            ));
-            interp.warn(
-                warning
-                    .at(&self.span)
-                    .help(format!("to change the variable, write `{verb} {name} = ...`")),
-            );
+        let is_own = !self.is_parameter && old.variable.label().as_ref() == Some(&self.name);
+        if (is_own || self.lost.is_some())
+            && interp.graph.place(new).is_err()
+            && holds(new, &old.variable)
+        {
+            self.check_is_read(interp, &held).map_err(|error| error.at(&self.span))?;
+            let (name, verb) = (&self.name, interp.verb());
+            let message =
+                format!("this only relabels `{name}`: the shared variable does not change");
+            let help = format!("to change the variable, write `{verb} {name} = ...`");
+            is_own.then(|| interp.warn(Diagnostic::warning(message).at(&self.span).help(help)));
         }
+        Ok(())
     }
 
     /// `name += value` and its kin.
@@ -173,10 +217,13 @@ impl Binding {
         value: &Code,
         at: &At,
     ) -> Result<()> {
+        if self.labels {
+            interp.prepare_read(self.slot).map_err(|error| self.at.blame(error))?;
+        }
         let Some(mut old) = interp.peek(frame, self.slot) else {
             return Err(self.at.blame(interp.undefined(&self.name, self.slot, &[], &self.at)));
         };
-        let value = value(interp, frame)?;
+        let mut value = value(interp, frame)?;
         if let Some(result) = on_host(operator, &old, &value) {
             return self.store(interp, frame, result);
         }
@@ -184,41 +231,26 @@ impl Binding {
             if self.labels && interp.building.is_empty() {
                 interp.refuse_variable(&old, &self.span, Some(operator))?;
             }
-            if old.array().is_some() {
+            self.check_is_read(interp, &old)?;
+            let list = (self.labels && matches!(old, Value::List(_))).then(|| old.clone());
+            if list.is_some() {
+                interp.keep(&mut value, &self.span, None)?;
+            }
+            if old.array().is_some() && !value.holds_expr()? {
                 interp.vacate(frame, self.slot);
             }
             let done = interp.augmented(&mut old, operator, &value);
             if done.is_ok() {
-                self.warn_of_relabelling(interp, frame, &old);
+                self.check_relabelling(interp, frame, &old)?;
             }
-            let is_list = matches!(old, Value::List(_));
             self.put_back(interp, frame, old, done)?;
             // Through a local name, too, a list is changed for all who hold it.
-            if is_list && self.labels { interp.count_change() } else { Ok(()) }
+            list.map_or(Ok(()), |list| interp.changed_container(&list, &value, &self.span))
         })
     }
 }
 
 impl Target {
-    /// Where the last statement of a loop over this target assigns to one of its names.
-    pub fn lost_store(&self, body: &[Statement]) -> Option<Span> {
-        let stored = match &body.last()?.kind {
-            StatementKind::Assign { targets, .. } if targets.len() == 1 => &targets[0],
-            StatementKind::Augment { target, .. } => target,
-            _ => return None,
-        };
-        matches!(&stored.kind, TermKind::Name(name) if self.binds(name))
-            .then(|| stored.span.clone())
-    }
-
-    fn binds(&self, name: &str) -> bool {
-        match self {
-            Self::Name(binding) => *binding.name == *name,
-            Self::Unpack(targets, ..) => targets.iter().any(|target| target.binds(name)),
-            Self::Item(_) => false,
-        }
-    }
-
     /// Assigns a loop's next item, and says whether there was one.
     #[inline(always)]
     pub fn take_next(
@@ -244,19 +276,23 @@ impl Target {
         match self {
             Self::Name(binding) => {
                 if value.expr().is_some() {
-                    binding.warn_of_relabelling(interp, frame, &value);
+                    binding.check_relabelling(interp, frame, &value)?;
                 }
                 binding.bind(interp, frame, value)
             }
             Self::Unpack(targets, star, at) => {
                 let values =
                     at.run(interp, |interp| unpacked(interp.items(&value)?, targets.len(), *star))?;
+                drop(value);
                 targets
                     .iter()
                     .zip(values)
                     .try_for_each(|(target, value)| target.assign(interp, frame, value))
             }
-            Self::Item(item) => item.change(interp, frame, None, &|_, _| Ok(value.clone())),
+            Self::Item(item) => {
+                let value = Cell::new(value);
+                item.change(interp, frame, None, &|_, _| Ok(value.take()))
+            }
         }
     }
 
@@ -324,11 +360,22 @@ impl ItemTarget {
             }
             (container, keys) = (item, rest);
         }
-        let value = value(interp, frame)?;
+        let mut value = value(interp, frame)?;
         self.at.run(interp, |interp| {
             if !matches!(container, Value::Tensor(_)) {
+                if !self.at.is_users() {
+                    return interp.change_item(
+                        &mut container,
+                        keys,
+                        read,
+                        operator,
+                        &value,
+                        &self.span,
+                    );
+                }
+                interp.keep(&mut value, &self.span, None)?;
                 interp.change_item(&mut container, keys, read, operator, &value, &self.span)?;
-                return if self.at.is_users() { interp.count_change() } else { Ok(()) };
+                return interp.changed_container(&container, &value, &self.span);
             }
             let Some(root) = &self.root else {
                 return Err(error!(
@@ -340,7 +387,12 @@ impl ItemTarget {
             if matches!(root.slot, Slot::Global(_)) && root.labels && !has_attribute {
                 interp.refuse_variable(&container, &self.span, operator)?;
             }
-            interp.vacate(frame, root.slot);
+            if !has_attribute {
+                root.check_is_read(interp, &container)?;
+            }
+            if container.array().is_some() {
+                interp.vacate(frame, root.slot);
+            }
             let done = interp.change_item(&mut container, keys, None, operator, &value, &self.span);
             root.put_back(interp, frame, container, done)
         })
@@ -348,6 +400,17 @@ impl ItemTarget {
 }
 
 impl Interp {
+    /// The statement that changes a variable here.
+    pub(super) fn verb(&self) -> &'static str {
+        if self.building.is_empty() { "set" } else { "update" }
+    }
+
+    /// Follows the user's storing of `item` in a list or a dict.
+    fn changed_container(&mut self, container: &Value, item: &Value, span: &Span) -> Result<()> {
+        self.count_change()?;
+        self.carried_in(item).map_or(Ok(()), |kept| self.check_history(container, &kept, span))
+    }
+
     /// An assignment to a variable would change only a label, which is never what was meant.
     fn refuse_variable(
         &self,
@@ -358,10 +421,7 @@ impl Interp {
         if value.expr().is_none_or(|expr| self.graph.place(expr).is_err()) {
             return Ok(());
         }
-        let (verb, symbol) = (
-            if self.building.is_empty() { "set" } else { "update" },
-            operator.map_or("", Operator::symbol),
-        );
+        let (verb, symbol) = (self.verb(), operator.map_or("", Operator::symbol));
         Err(error!("a shared variable is changed with `{verb}`, not by assignment")
             .help(format!("write `{verb} {} {symbol}= ...`", target.text())))
     }
@@ -416,6 +476,9 @@ impl Interp {
         }
         let is_shared = !rest.is_empty() && matches!(item, Value::List(_) | Value::Dict(_));
         deeper(|| self.change_item(&mut item, rest, None, operator, value, span))?;
+        if operator.is_some() && item.expr().is_some() {
+            self.keep(&mut item, span, None)?;
+        }
         match container {
             _ if is_shared => Ok(()),
             Value::Tensor(tensor) => self.write(tensor, Some(key), None, &item, evaluate),

@@ -24,7 +24,10 @@ impl Interp {
                 | Value::Tuple(_)
         );
         match (receiver, &**name) {
-            (Value::Dict(dict), _) if let Some(entry) = dict.named(name) => Ok(entry),
+            (Value::Dict(dict), _) if let Some(entry) = dict.named(name) => {
+                self.note_use(|uses| uses.entry(receiver, Some(&Value::Text(name.clone()))));
+                Ok(entry)
+            }
             (Value::DType(dtype), "itemsize") => Ok(Value::Int(dtype.size() as i64)),
             (Value::DType(dtype), "name") => Ok(Value::text(dtype.names()[0])),
             (Value::DType(dtype), "kind") => Ok(Value::text(match dtype {

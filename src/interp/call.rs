@@ -8,7 +8,7 @@ use super::Interp;
 use super::assist::{missing_argument, unknown_keyword};
 use super::builtins::{Builtin, overloads};
 use super::collections::{Dict, is_changing};
-use super::scope::{Capture, Frame, Local};
+use super::scope::{Capture, Captured, Frame, Local};
 use super::statements::{Block, Flow};
 use super::value::Value;
 use crate::array::DType;
@@ -111,8 +111,9 @@ pub struct Routine {
     pub is_node: bool,
     pub body: RoutineBody,
     pub locals: usize,
-    /// For each captured name: its local in the defining frame, and in this routine's.
-    pub captures: Vec<(usize, usize)>,
+    pub captures: Vec<Captured>,
+    /// The top-level names that it reads, by their slots.
+    pub globals: Vec<usize>,
 }
 
 pub enum RoutineBody {
@@ -140,8 +141,8 @@ impl Closure {
     pub fn frame(&self, arguments: Values) -> Frame {
         let mut frame: Frame = arguments.into_iter().map(Local::Value).collect();
         frame.resize_with(self.routine.locals, Local::default);
-        for (&(_, own), cell) in self.routine.captures.iter().zip(&self.captured) {
-            frame[own] = Local::Cell(cell.clone());
+        for (capture, cell) in self.routine.captures.iter().zip(&self.captured) {
+            frame[capture.own] = Local::Cell(cell.clone());
         }
         frame
     }
@@ -153,13 +154,10 @@ impl Interp {
         match callee {
             Value::Fn(function) => self.call_function(function, arguments),
             Value::Def(closure) => self.call_closure(closure, arguments),
-            Value::Method(method) => {
-                let result = self.call_bound(&method.0, &method.1, arguments)?;
-                if is_changing(&method.0, &method.1) {
-                    self.count_change()?;
-                }
-                Ok(result)
+            Value::Method(method) if is_changing(&method.0, &method.1) => {
+                self.change_by_method(&method.0, &method.1, arguments)
             }
+            Value::Method(method) => self.call_bound(&method.0, &method.1, arguments),
             Value::DType(dtype)
                 if arguments.positional.len() == 1 && arguments.keywords.is_empty() =>
             {
@@ -167,6 +165,24 @@ impl Interp {
             }
             _ => Err(self.not_callable(callee)),
         }
+    }
+
+    fn change_by_method(
+        &mut self,
+        receiver: &Value,
+        name: &str,
+        mut arguments: Arguments,
+    ) -> Result<Value> {
+        let (site, mut kept) = (self.site.clone(), None);
+        for value in
+            arguments.positional.iter_mut().chain(arguments.keywords.iter_mut().map(|it| &mut it.1))
+        {
+            self.keep(value, &site, None)?;
+            kept = self.carried_in(value).or(kept);
+        }
+        let result = self.call_bound(receiver, name, arguments)?;
+        self.count_change()?;
+        kept.map_or(Ok(()), |kept| self.check_history(receiver, &kept, &site)).map(|()| result)
     }
 
     /// `f32(x)`, as NumPy's scalar types convert, and Python's `bool(x)`.
@@ -191,6 +207,9 @@ impl Interp {
         let arguments = arguments.bind(&definition.name.text, parameters, |position| {
             closure.defaults[position].clone()
         })?;
+        if *in_library {
+            self.note_use(|uses| arguments.iter().for_each(|argument| uses.whole(argument)));
+        }
         if *is_node && let Some(node) = self.call_as_node(closure, &arguments)? {
             return Ok(node);
         }

@@ -3,13 +3,15 @@
 use std::rc::Rc;
 
 use super::Interp;
+use super::live::note_target;
+use super::lost::root_name;
 use super::operators::elementwise;
 use super::scope::{Compiler, Frame};
 use super::statements::{Action, simple};
 use super::tensor::Tensor;
 use super::value::Value;
 use crate::array::Number;
-use crate::diagnostic::{Diagnostic, Result, Span, bail, error};
+use crate::diagnostic::{Result, Span, bail, error};
 use crate::graph::{Body, Dim, Dims, Expr, Prim, Type, Update, check_size, holds};
 use crate::syntax::{Name, Operator, Store, Term, TermKind, TypeTerm};
 
@@ -40,6 +42,7 @@ impl Compiler<'_> {
         if let TermKind::Name(name) = &term.kind {
             let (slot, named) = (self.resolve(name), Dim::Named(Rc::new(name.to_string())));
             return Ok(Box::new(move |interp, frame| {
+                interp.prepare_read(slot).map_err(|error| at.blame(error))?;
                 let bound = interp.peek(frame, slot).and_then(|value| as_dim(&value));
                 bound.unwrap_or_else(|| Ok(named.clone())).map_err(|error| at.blame(error))
             }));
@@ -108,7 +111,7 @@ impl Compiler<'_> {
                     interp.variable(&binding.name, declared, &value, &span)
                 })
             })?;
-            binding.bind(interp, frame, variable.into())
+            binding.declare(interp, frame, variable)
         }))
     }
 
@@ -117,10 +120,17 @@ impl Compiler<'_> {
         let (at, target_at, target, value) = (
             self.at(span),
             self.at(&store.target.span),
-            self.term(&store.target)?,
+            self.apart(false, |compiler| compiler.term(&store.target))?,
             self.term(&store.value)?,
         );
         let (operator, text) = (store.operator, store.target.span.clone());
+        // Only the library's optimisers update.
+        let is_step = self.in_library;
+        let copied = root_name(&store.value)
+            .filter(|&name| {
+                operator.is_none() && !self.in_library && Some(name) != root_name(&store.target)
+            })
+            .map(|_| store.value.span.clone());
         let (verb, other) = if now { ("set", "update") } else { ("update", "set") };
         Ok(simple(move |interp, frame| {
             if now != interp.building.is_empty() {
@@ -138,10 +148,17 @@ impl Compiler<'_> {
             let target =
                 target_at.run(interp, |interp| interp.store_target(&target, verb, &text))?;
             let value = value(interp, frame)?;
-            at.run(interp, |interp| match now {
-                true => interp
-                    .keeping_random_state(|interp| interp.set(target, operator, &value, &text)),
-                false => interp.update(target, operator, &value, &text),
+            at.run(interp, |interp| {
+                if let (true, Some(copied), Some(value)) = (now, &copied, value.expr()) {
+                    interp.check_store(&target, value, copied.text())?;
+                }
+                note_target(&target);
+                if now {
+                    return interp
+                        .keeping_random_state(|it| it.set(target, operator, &value, &text));
+                }
+                let update = interp.store_of(target, operator, &value, &text, false)?;
+                interp.record(Update { is_step, ..update })
             })
         }))
     }
@@ -229,7 +246,7 @@ impl Interp {
         let follows = self.building.last().is_some_and(|building| {
             building.seen_updated(&variable).is_some_and(|contents| holds(&value, contents))
         });
-        Ok(Update { target, combine, value, follows, span: self.site.clone() })
+        Ok(Update { target, combine, value, follows, is_step: false, span: self.site.clone() })
     }
 
     pub(super) fn set(
@@ -239,27 +256,10 @@ impl Interp {
         value: &Value,
         text: &Span,
     ) -> Result<()> {
-        if operator.is_none() && value.expr() == Some(&target) {
-            let warning = Diagnostic::warning(format!(
-                "this sets `{}` to itself: an expression always means the current contents",
-                text.text()
-            ));
-            self.warn(
-                warning.help("to restore old contents, keep them with `value(...)` beforehand"),
-            );
-        }
-        let update = self.store_of(target, operator, value, text, true)?;
-        self.run_once(&Body { results: Vec::new(), updates: vec![update] }).map(drop)
-    }
-
-    fn update(
-        &mut self,
-        target: Expr,
-        operator: Option<Operator>,
-        value: &Value,
-        text: &Span,
-    ) -> Result<()> {
-        let update = self.store_of(target, operator, value, text, false)?;
-        self.record(update)
+        let update = self.store_of(target.clone(), operator, value, text, true)?;
+        self.check_carried([&update.value].into_iter())?;
+        self.run_once(&Body { results: Vec::new(), updates: vec![update] })?;
+        self.note_store(&target, value.expr());
+        Ok(())
     }
 }

@@ -2,15 +2,14 @@
 
 use std::rc::Rc;
 
-use foldhash::HashSet;
-
+use super::edits::Effect;
 use super::tensor::{Data, Tensor, joined};
-use super::value::{Items, Value};
+use super::value::Value;
 use super::{Event, Interp};
 use crate::array::{Array, DType, Number};
 use crate::diagnostic::{Diagnostic, Result, bail, error};
 use crate::engine::Compiled;
-use crate::graph::{Body, Expr, Op, Pair, Walk, inputs, listed, mention};
+use crate::graph::{Body, Expr, Op, Pair, Walk, listed, mention, needed_inputs};
 
 /// The error for inputs that something needs and nothing binds.
 pub fn unbound(message: impl FnOnce(String) -> String, inputs: &[Expr]) -> Diagnostic {
@@ -39,6 +38,15 @@ pub fn check_outside_loops(body: &Body) -> Result<()> {
 impl Interp {
     /// The present values of expressions, all from one evaluation.
     pub(super) fn evaluate(&mut self, exprs: &[Expr]) -> Result<Vec<Array>> {
+        self.check_live(exprs)?;
+        if exprs.iter().any(|expr| expr.reads().variable || expr.reads().draw) {
+            self.note_effect(Effect::Evaluation)?;
+        }
+        self.present_values(exprs)
+    }
+
+    /// As `evaluate`, for the library's own ends.
+    pub(super) fn present_values(&mut self, exprs: &[Expr]) -> Result<Vec<Array>> {
         let stored = |expr: &Expr| match expr.op() {
             Op::Variable(variable) => Some(variable.contents.borrow().clone()),
             _ => expr.constant().cloned(),
@@ -65,8 +73,13 @@ impl Interp {
 
     pub(super) fn run_once(&mut self, body: &Body) -> Result<Vec<Array>> {
         check_outside_loops(body)?;
-        if body.roots().any(|root| root.reads().input) {
-            let inputs = inputs(body.roots());
+        if !body.updates.is_empty() {
+            self.note_effect(Effect::Write)?;
+        }
+        if body.roots().any(|root| root.reads().input)
+            && let inputs = needed_inputs(body.roots())
+            && !inputs.is_empty()
+        {
             let example = inputs.first().and_then(Expr::label).unwrap_or_default();
             return Err(unbound(
                 |names| format!("this has no value, because it depends on {names}"),
@@ -97,6 +110,7 @@ impl Interp {
             finish,
         )?;
         if compiled.has_updates() {
+            self.live.note_writes(compiled, &self.site);
             self.count_change()?;
         }
         Ok(results)
@@ -117,7 +131,6 @@ impl Interp {
         if exprs.is_empty() {
             return Ok(value.clone());
         }
-        self.warn_of_repeats(value, false);
         let mut arrays = self.evaluate(&exprs)?.into_iter();
         value.map_leaves(&mut |leaf| {
             Ok(match leaf {
@@ -175,48 +188,6 @@ impl Interp {
             .help(help));
         }
         self.snapshot(value)
-    }
-
-    /// Warns if a list holds one live expression twice. With `only_grown`, a list that was written
-    /// out whole is taken as meant.
-    pub(super) fn warn_of_repeats(&mut self, value: &Value, only_grown: bool) {
-        let inner = match value {
-            Value::Dict(dict) => dict.values(),
-            _ => value
-                .sequence()
-                .map(|items| {
-                    items
-                        .values
-                        .borrow()
-                        .iter()
-                        .filter(|item| matches!(item, Value::List(_)))
-                        .cloned()
-                        .collect()
-                })
-                .unwrap_or_default(),
-        };
-        for item in inner.iter().chain([value]) {
-            self.warn_of_own_repeats(item, only_grown);
-        }
-    }
-
-    fn warn_of_own_repeats(&mut self, value: &Value, only_grown: bool) {
-        if let Value::List(items) = value
-            && (items.grown.get() || !only_grown)
-            && self.building.is_empty()
-            && let Some(expr) = repeated(items)
-        {
-            let name = expr.label().unwrap_or_else(|| "...".into());
-            let message = format!(
-                "this list holds {} more than once, and every copy means the variables' current contents",
-                mention(&expr)
-            );
-            self.warn(
-                Diagnostic::warning(message)
-                    .because(expr.span(), "an expression stays live")
-                    .help(format!("keep a snapshot instead: `value({name})`")),
-            );
-        }
     }
 
     /// Python's truth. `user` is as for `force`.
@@ -300,17 +271,4 @@ impl Interp {
             }),
         }
     }
-}
-
-/// A live expression that is in two of the items.
-fn repeated(items: &Items) -> Option<Expr> {
-    let (mut seen, items) = (HashSet::default(), items.values.borrow());
-    let is_live = |expr: &Expr| expr.reads().variable && !expr.reads().input;
-    // A history may hold tuples, but a number beside its own copy in one tuple is no slip.
-    items.iter().find_map(|item| {
-        let exprs = item.exprs().ok()?;
-        let found = exprs.iter().find(|expr| is_live(expr) && seen.contains(&expr.id())).cloned();
-        seen.extend(exprs.iter().map(Expr::id));
-        found
-    })
 }

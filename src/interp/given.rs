@@ -9,7 +9,7 @@ use super::tensor::Tensor;
 use super::terms::{At, Code};
 use super::value::{Value, nested};
 use crate::diagnostic::{Diagnostic, Result, Span, bail, error};
-use crate::graph::{Binding, Expr, Flow, Key, Pair, Walk, holds, mention};
+use crate::graph::{Binding, Expr, Flow, Key, Pair, Walk, holds, mention, variables};
 use crate::syntax::{Given, Term, TermKind};
 
 /// One `given (...)`.
@@ -52,10 +52,10 @@ impl Compiler<'_> {
         Ok(Box::new(move |interp, frame| {
             let subject = subject(interp, frame)?;
             clauses.iter().try_fold(subject, |subject, clause| match &subject {
-                Value::Fn(function) => {
-                    let function = clause.on_function(interp, frame, function, false)?;
+                Value::Fn(source) => {
+                    let function = clause.on_function(interp, frame, source, false)?;
                     clause.at.run(interp, |interp| interp.check_function(&function))?;
-                    Ok(Value::Fn(Rc::new(function)))
+                    Ok(interp.finished(function, &variables(source.body().roots())))
                 }
                 _ => clause.on_expressions(interp, frame, &subject),
             })
@@ -81,6 +81,31 @@ fn absent(pair: &Pair) -> Diagnostic {
         .at(&pair.span)
         .because(pair.left.span(), "it was made here")
         .help("a name that was declared again means a new node; `inputs(g)` and `variables(g)` list what a graph holds")
+}
+
+/// A pair has no effect if its left side stands only under the left side of another.
+fn check_effects<'a>(
+    roots: impl IntoIterator<Item = &'a Expr>,
+    walk: &Walk,
+    pairs: &[Pair],
+) -> Result<()> {
+    let mut computed = pairs.iter().filter(|pair| !pair.left.operands().is_empty()).peekable();
+    if pairs.len() < 2 || computed.peek().is_none() {
+        return Ok(());
+    }
+    let replaced: foldhash::HashSet<u64> = pairs.iter().map(|pair| pair.left.id()).collect();
+    let reached = Walk::pruned(roots, |expr| replaced.contains(&expr.id()));
+    let Some(idle) = pairs.iter().find(|it| walk.contains(&it.left) && !reached.contains(&it.left))
+    else {
+        return Ok(());
+    };
+    let name = idle.span.text().split('=').next().unwrap_or_default().trim();
+    let error = error!(
+        "replacing `{name}` has no effect: it is used only inside what another pair replaces"
+    );
+    let outer = computed.find(|pair| pair.left != idle.left && holds(&pair.left, &idle.left));
+    Err(outer.iter().fold(error.at(&idle.span), |error, pair| error.because(&pair.span, "this replaces all that uses it"))
+        .help("all pairs apply at once, and no replacement is searched: apply the outer one first, and this one in a `given` after it"))
 }
 
 /// A derivative was taken of the graph as it was, so a node on its path can no longer change.
@@ -130,6 +155,7 @@ impl Clause {
                 return Err(absent(pair));
             }
             check_derivatives(&walk, &pairs)?;
+            check_effects(&roots, &walk, &pairs)?;
             let owned = interp.state_of_swapped(&walk, &pairs)?;
             pairs.extend(owned);
             let mut copies = interp.graph.substitute(&roots, &pairs)?.into_iter();
@@ -188,7 +214,12 @@ impl Clause {
                         key: Some(Key { left: pair.left.clone(), name: name.clone(), trailing }),
                         pair,
                     });
-                } else if keys().any(|key| key.left == pair.left) {
+                } else if let Some(old) = function.givens.bound_to(&pair.left).filter(|_| !trailing)
+                {
+                    if !walk.contains(old) && function.givens.was_hidden(&pair.left) {
+                        let name = mention(&pair.left);
+                        return Err(error!("replacing {name} has no effect: an earlier `given` replaced all that used it").at(&pair.span));
+                    }
                     rebound.push(pair);
                 } else {
                     return Err(absent(&pair));
@@ -201,6 +232,7 @@ impl Clause {
         pairs.extend(rebound.iter().filter_map(|pair| {
             Some(Pair { left: function.givens.bound_to(&pair.left)?.clone(), ..pair.clone() })
         }));
+        check_effects(function.body().roots(), &walk, &pairs)?;
         fresh.extend(
             self.at
                 .run(interp, |interp| interp.state_of_swapped(&walk, &pairs))?
@@ -221,7 +253,8 @@ impl Clause {
                     .any(|pair| holds(&pair.right, &parameter.input))
         });
         self.at.run(interp, |interp| {
-            Ok(function.derived(parameters, function.givens.apply(&interp.graph, fresh, rebound)?))
+            let givens = function.givens.apply(&interp.graph, fresh, rebound)?;
+            Ok(function.derived(parameters, givens, interp.graph.binder()))
         })
     }
 }

@@ -59,7 +59,7 @@ fn expression(method: &str, code: &str) -> Result<Term> {
 impl Interp {
     pub fn host_set(&mut self, target: &str, value: Datum) -> Result<()> {
         let (term, value) = (expression("set", target)?, Value::from(value));
-        self.host_entry(&term.span, |interp| {
+        self.host_statement(&term.span, |interp| {
             if let TermKind::Name(name) = &term.kind
                 && !interp.names_variable(name)
             {
@@ -76,7 +76,7 @@ impl Interp {
 
     pub fn host_get(&mut self, code: &str) -> Result<Array> {
         let term = expression("get", code)?;
-        self.host_entry(&term.span, |interp| {
+        self.host_statement(&term.span, |interp| {
             let value = interp.evaluate_term(&term)?;
             interp.site = term.span.clone();
             let value = interp.snapshot(&value)?;
@@ -86,7 +86,7 @@ impl Interp {
 
     pub fn host_function(&mut self, code: &str) -> Result<Handle> {
         let term = expression("function", code)?;
-        self.host_entry(&term.span, |interp| match interp.evaluate_term(&term)? {
+        self.host_statement(&term.span, |interp| match interp.evaluate_term(&term)? {
             Value::Fn(function) => {
                 Ok(Handle { function, span: term.span.clone(), owner: interp.identity.clone() })
             }
@@ -110,6 +110,20 @@ impl Interp {
             let returned = interp.call_function(function, arguments)?;
             returned.leaves(&mut |leaf| arrays.extend(leaf.array().cloned()))?;
             Ok(arrays)
+        })
+    }
+
+    /// As `host_entry`, for work that reads or binds names.
+    fn host_statement<T>(
+        &mut self,
+        span: &Span,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        self.host_entry(span, |interp| {
+            interp.begin_definition(None);
+            let result = work(interp);
+            interp.end_definition(span, None);
+            result
         })
     }
 

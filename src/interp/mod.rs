@@ -11,6 +11,7 @@ mod checkpoint;
 mod collections;
 mod commands;
 mod declare;
+mod edits;
 mod evaluate;
 mod function;
 mod given;
@@ -20,11 +21,14 @@ mod host;
 mod import;
 mod index;
 mod integers;
+mod live;
+mod lost;
 mod named;
 mod operators;
 mod promote;
 mod scope;
 mod script;
+mod seen;
 mod statements;
 mod suffixes;
 mod tensor;
@@ -82,6 +86,8 @@ pub struct Interp {
     site: Span,
     /// The `fn` bodies that are running, the innermost last.
     building: Vec<function::Building>,
+    live: live::Live,
+    edits: edits::Edits,
     traces: named::Traces,
     importing: import::Importing,
     /// How many calls are in progress.
@@ -111,6 +117,8 @@ impl Interp {
             globals: globals::Globals::default(),
             site: Span { source: nowhere, start: 0, end: 0 },
             building: Vec::new(),
+            live: live::Live::default(),
+            edits: edits::Edits::default(),
             traces: named::Traces::default(),
             importing: import::Importing::default(),
             depth: 0,

@@ -80,7 +80,9 @@ impl Interp {
             {
                 arguments.push((parameter.name.text.clone(), recorded));
             }
-            self.warn_of_repeats(value, true);
+            if value.sequence().is_some() {
+                self.check_together(value.exprs()?.iter())?;
+            }
         }
         let operands =
             tensors.iter().map(|tensor| self.node(tensor)).collect::<Result<Operands>>()?;

@@ -102,9 +102,6 @@ impl Interp {
         }
         if !left.is_numeric() || !right.is_numeric() {
             if let Some(result) = self.collection_operator(operator, left, right)? {
-                if let (Value::List(joined), Operator::Add) = (&result, operator) {
-                    joined.grown.set(true);
-                }
                 return Ok(result);
             }
             if !may_be_array(left) || !may_be_array(right) {

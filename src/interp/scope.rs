@@ -8,6 +8,8 @@ use smallvec::SmallVec;
 use super::Interp;
 use super::function::Function;
 use super::globals::Globals;
+use super::live::Meeting;
+use super::lost::LostWrite;
 use super::terms::At;
 use super::value::Value;
 use crate::diagnostic::{Diagnostic, Result, Span, error};
@@ -54,7 +56,18 @@ pub struct Scope {
     names: Vec<(Rc<str>, Slot)>,
     pub locals: usize,
     pub parameters: usize,
-    pub captures: Vec<(usize, usize)>,
+    pub captures: Vec<Captured>,
+    /// The slots of the top-level names that it reads, in functions inside it too.
+    pub globals: Vec<usize>,
+}
+
+/// A name of an enclosing function's, with its local there and here.
+pub struct Captured {
+    pub name: Rc<str>,
+    pub theirs: usize,
+    pub own: usize,
+    /// It is `nonlocal`, and so the function's own state.
+    pub is_assigned: bool,
 }
 
 /// Turns syntax into closures that run it.
@@ -65,13 +78,24 @@ pub struct Compiler<'a> {
     pub in_library: bool,
     /// How many files deep in `use` it is.
     pub using: usize,
-    /// Where the innermost loop's last statement assigns to a name that its next turn binds anew.
-    pub lost_store: Option<Span>,
+    pub lost_writes: Vec<LostWrite>,
+    /// The names of the statement that is being compiled.
+    pub meeting: Rc<Meeting>,
+    /// The next name is read only for its shape or its dtype.
+    pub wants_shape: bool,
 }
 
 impl<'a> Compiler<'a> {
     pub fn new(globals: &'a mut Globals, in_library: bool) -> Self {
-        Self { globals, scopes: vec![Scope::default()], in_library, using: 0, lost_store: None }
+        Self {
+            globals,
+            scopes: vec![Scope::default()],
+            in_library,
+            using: 0,
+            lost_writes: Vec::new(),
+            meeting: Rc::default(),
+            wants_shape: false,
+        }
     }
 
     pub fn scope(&mut self) -> &mut Scope {
@@ -107,7 +131,12 @@ impl<'a> Compiler<'a> {
             return self.resolve_global(name);
         };
         let scope = &mut self.scopes[level];
-        scope.captures.push((theirs, scope.locals));
+        scope.captures.push(Captured {
+            name: name.clone(),
+            theirs,
+            own: scope.locals,
+            is_assigned: false,
+        });
         scope.names.insert(0, (name.clone(), Slot::Local(scope.locals)));
         scope.locals += 1;
         Slot::Local(scope.locals - 1)
@@ -118,6 +147,22 @@ impl<'a> Compiler<'a> {
         matches!(self.resolve(name), Slot::Global(_))
             && (self.in_library
                 || !matches!(self.globals.user(name), Some(Value::Def(_) | Value::Fn(_))))
+    }
+
+    /// Whether a call of this name is the library's, as things stand.
+    pub fn is_library_function(&self, name: &str) -> bool {
+        let is_local = |scope: &Scope| scope.names.iter().any(|(own, _)| **own == *name);
+        self.globals.user(name).is_none()
+            && !self.scopes.iter().any(is_local)
+            && self.globals.library(name).is_some()
+    }
+
+    /// Notes that the code reads this slot.
+    pub fn reads(&mut self, slot: Slot) {
+        if let (Slot::Global(slot), 2.., false) = (slot, self.scopes.len(), self.in_library) {
+            self.globals.at(slot).is_read_by_function = true;
+            self.scope().globals.push(slot);
+        }
     }
 
     /// The local names that a top-level one may be a slip for. None are needed if it has a value.
@@ -144,6 +189,8 @@ impl<'a> Compiler<'a> {
                     .at(&name.span)
                     .help("for a top-level name, use `global`"));
             }
+            let captures = self.scope().captures.iter_mut();
+            captures.filter(|it| slot == Slot::Local(it.own)).for_each(|it| it.is_assigned = true);
             self.scope().names.push((name.text, slot));
         }
         for name in bound {
@@ -234,7 +281,16 @@ pub fn target_names(target: &Term, names: &mut Vec<Rc<str>>) {
 }
 
 impl Interp {
-    /// The value of a name, without counting as a read by a `fn`.
+    /// Comes before user code reads a name.
+    #[inline(always)]
+    pub(super) fn prepare_read(&mut self, slot: Slot) -> Result<()> {
+        match slot {
+            Slot::Global(slot) if self.globals.is_unread(slot) => self.first_read(slot, false),
+            _ => Ok(()),
+        }
+    }
+
+    /// The value of a name, without counting as a read.
     #[inline]
     pub(super) fn peek(&self, frame: &Frame, slot: Slot) -> Option<Value> {
         match slot {
@@ -247,10 +303,11 @@ impl Interp {
         }
     }
 
-    /// The `fn` that a name holds, unless a closure has captured the name.
+    /// The `fn` that a name holds, unless a closure has captured the name or its read must be prepared.
     #[inline(always)]
     pub(super) fn function_in(&mut self, frame: &Frame, slot: Slot) -> Option<Rc<Function>> {
         let value = match slot {
+            Slot::Global(slot) if self.globals.is_unread(slot) => return None,
             Slot::Global(slot) => self.globals.at(slot).value.as_ref()?,
             Slot::Local(slot) if let Local::Value(value) = &frame[slot] => value,
             Slot::Local(_) => return None,
@@ -311,7 +368,7 @@ impl Interp {
         let error = error!("the local name `{name}` is read before it is bound");
         match self.globals.user(name) {
             Some(outer) if outer.expr().is_some_and(|expr| self.graph.place(expr).is_ok()) => {
-                let verb = if self.building.is_empty() { "set" } else { "update" };
+                let verb = self.verb();
                 error.help(format!("assigning to `{name}` makes it local; to change the variable, write `{verb} {name} = ...` or `{verb} {name} += ...`"))
             }
             Some(_) => error.help(format!("assigning to `{name}` makes it local; use another name, or begin with `global {name}`")),

@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use super::builtins::Builtin;
 use super::call::{Closure, Routine, RoutineBody};
-use super::scope::{Compiler, Frame, Local, Scope};
+use super::lost::result_is_needed;
+use super::scope::{Compiler, Frame, Local, Scope, Slot, target_names};
 use super::tensor::{Data, Tensor};
 use super::terms::{At, Code};
 use super::value::Value;
@@ -40,6 +41,9 @@ impl Block {
     #[inline(always)]
     fn turn(&self, interp: &mut Interp, frame: &mut Frame, at: &At) -> Result<Option<Flow>> {
         interp.step().map_err(|error| at.blame(error))?;
+        if at.is_users() {
+            interp.begin_pass();
+        }
         Ok(match self.run(interp, frame)? {
             Flow::Next | Flow::Continue => None,
             Flow::Break => Some(Flow::Next),
@@ -114,8 +118,23 @@ impl Compiler<'_> {
     }
 
     fn statement(&mut self, statement: &Statement) -> Result<Action> {
+        let is_assert = matches!(statement.kind, StatementKind::Assert { .. });
+        self.apart(is_assert, |compiler| compiler.statement_here(statement))
+    }
+
+    fn statement_here(&mut self, statement: &Statement) -> Result<Action> {
         let (span, at) = (&statement.span, self.at(&statement.span));
         Ok(match &statement.kind {
+            StatementKind::Term { term, .. } if let Some(help) = result_is_needed(term) => {
+                let term = self.term(term)?;
+                simple(move |interp, frame| match term(interp, frame)? {
+                    Value::Tensor(_) => Err(at.blame(
+                        error!("the result is dropped, and an array is never changed in place")
+                            .help(&help),
+                    )),
+                    _ => Ok(()),
+                })
+            }
             StatementKind::Term { term, .. } => {
                 let term = self.term(term)?;
                 Box::new(move |interp, frame| {
@@ -163,31 +182,11 @@ impl Compiler<'_> {
                     otherwise.run(interp, frame)
                 })
             }
-            StatementKind::For { target, items, body } => {
-                let (at, target, items) =
-                    (self.at(&items.span), self.target(target)?, self.term(items)?);
-                let outer = std::mem::replace(&mut self.lost_store, target.lost_store(body));
-                let body = self.block(body)?;
-                self.lost_store = outer;
-                Box::new(move |interp, frame| {
-                    let items = items(interp, frame)?;
-                    at.run(interp, |interp| interp.iterate(&items))?.drive(
-                        interp,
-                        |interp, items| {
-                            while target.take_next(interp, frame, items, &at)? {
-                                if let Some(flow) = body.turn(interp, frame, &at)? {
-                                    return Ok(flow);
-                                }
-                            }
-                            Ok(Flow::Next)
-                        },
-                    )
-                })
-            }
+            StatementKind::For { target, items, body } => self.for_loop(target, items, body)?,
             StatementKind::While { test, body } => {
                 let (at, test, body) =
                     (self.at(&test.span), self.test(test, "`while`")?, self.block(body)?);
-                Box::new(move |interp, frame| {
+                self.repeated(Vec::new(), move |interp, frame| {
                     while test(interp, frame)? {
                         if let Some(flow) = body.turn(interp, frame, &at)? {
                             return Ok(flow);
@@ -224,14 +223,49 @@ impl Compiler<'_> {
         })
     }
 
+    /// The action of a loop whose own names are these.
+    fn repeated(
+        &self,
+        names: Vec<Slot>,
+        run: impl Fn(&mut Interp, &mut Frame) -> Result<Flow> + 'static,
+    ) -> Action {
+        match self.in_library {
+            true => Box::new(run),
+            false => Box::new(move |interp, frame| interp.in_loop(frame, &names, &run)),
+        }
+    }
+
+    fn for_loop(&mut self, target: &Term, items: &Term, body: &[Statement]) -> Result<Action> {
+        let mut names = Vec::new();
+        target_names(target, &mut names);
+        let (at, target, items) =
+            (self.at(&items.span), self.loop_target(target)?, self.term(items)?);
+        self.find_lost_writes(&names, body, false);
+        let (body, slots) =
+            (self.block(body)?, names.iter().map(|name| self.resolve(name)).collect());
+        Ok(self.repeated(slots, move |interp, frame| {
+            let items = items(interp, frame)?;
+            at.run(interp, |interp| interp.iterate(&items))?.drive(interp, |interp, items| {
+                while target.take_next(interp, frame, items, &at)? {
+                    if let Some(flow) = body.turn(interp, frame, &at)? {
+                        return Ok(flow);
+                    }
+                }
+                Ok(Flow::Next)
+            })
+        }))
+    }
+
     fn assignment(&mut self, targets: &[Term], value: &Term) -> Result<Action> {
-        let (targets, value) = (
+        let (mut targets, value) = (
             targets.iter().map(|target| self.target(target)).collect::<Result<Vec<_>>>()?,
             self.term(value)?,
         );
+        let last = targets.pop().expect("an assignment has a target");
         Ok(simple(move |interp, frame| {
             let value = value(interp, frame)?;
-            targets.iter().try_for_each(|target| target.assign(interp, frame, value.clone()))
+            targets.iter().try_for_each(|target| target.assign(interp, frame, value.clone()))?;
+            last.assign(interp, frame, value)
         }))
     }
 
@@ -242,6 +276,9 @@ impl Compiler<'_> {
         Ok(simple(move |interp, frame| {
             if test(interp, frame)? {
                 return Ok(());
+            }
+            if let Some(doubt) = interp.doubt_in(at.span()) {
+                return Err(doubt);
             }
             let message = message.as_ref().map(|message| message(interp, frame)).transpose()?;
             at.run(interp, |interp| {
@@ -282,7 +319,7 @@ impl Compiler<'_> {
                 .map(|default| default.as_ref().map(|default| default(interp, frame)).transpose())
                 .collect::<Result<_>>()?;
             let captured =
-                routine.captures.iter().map(|&(theirs, _)| frame[theirs].capture()).collect();
+                routine.captures.iter().map(|capture| frame[capture.theirs].capture()).collect();
             Ok(Closure { routine: routine.clone(), defaults, captured })
         });
         Ok((make, extra))
@@ -308,10 +345,16 @@ impl Compiler<'_> {
             )
         } else {
             self.declare_bound(&definition.body)?;
+            let names: Vec<_> =
+                definition.parameters.iter().map(|it| it.name.text.clone()).collect();
+            self.find_lost_writes(&names, &definition.body, true);
             RoutineBody::Block(self.block(&definition.body)?)
         };
         let extra = inside(self)?;
-        let Scope { locals, captures, .. } = self.scopes.pop().unwrap_or_default();
+        let Scope { locals, captures, mut globals, .. } = self.scopes.pop().unwrap_or_default();
+        globals.sort_unstable();
+        globals.dedup();
+        self.scope().globals.extend(&globals);
         let is_node = self.in_library && definition.comment.lines().any(|line| line == "@node");
         let routine = Rc::new(Routine {
             definition: definition.clone(),
@@ -320,6 +363,7 @@ impl Compiler<'_> {
             body,
             locals,
             captures,
+            globals,
         });
         Ok((routine, extra))
     }

@@ -11,6 +11,14 @@ use crate::diagnostic::{Result, Span, bail};
 use crate::graph::Binary;
 use crate::syntax::{Argument, Postfix, Term, TermKind};
 
+const SHAPE_WORDS: [&str; 4] = ["shape", "ndim", "size", "dtype"];
+
+fn is_length_of_name(callee: &Term, postfixes: &[(Postfix, Span)]) -> bool {
+    matches!((&callee.kind, postfixes), (TermKind::Name(name), [(Postfix::Call(arguments), _), ..])
+        if &**name == "len"
+            && matches!(&arguments[..], [Argument::Positional(Term { kind: TermKind::Name(_), .. })]))
+}
+
 /// What follows a term: a call, an index or an attribute.
 pub enum Suffix {
     Call(Vec<Passed>),
@@ -73,7 +81,13 @@ impl Compiler<'_> {
             .map_or_else(|| self.lazy_cond(first, postfixes), |code| Ok(Some(code)))?
         {
             Some(changed) => (changed, &postfixes[1..]),
-            None => (self.term(first)?, postfixes),
+            None => {
+                self.wants_shape = matches!(first.kind, TermKind::Name(_))
+                    && matches!(postfixes, [(Postfix::Attribute(name), _), ..] if SHAPE_WORDS.contains(&&*name.text));
+                let code = self.term(first)?;
+                self.wants_shape = is_length_of_name(first, postfixes);
+                (code, postfixes)
+            }
         };
         let suffixes = postfixes
             .iter()
@@ -179,7 +193,8 @@ fn gather(
             }
             Passed::DoubleStar(term) => {
                 let entries = term(interp, frame)?;
-                at.run(interp, |_| {
+                at.run(interp, |interp| {
+                    interp.note_use(|uses| uses.whole(&entries));
                     let Value::Dict(dict) = &entries else {
                         bail!("`**` needs a dict, but this is {}", entries.kind())
                     };

@@ -163,11 +163,12 @@ impl Interp {
             Value::Tensor(tensor) => Ok(tensor.clone()),
             Value::Range(range) => weak(Array::from_fn(&[range.len()], |at| range.get(at))?),
             Value::List(items) | Value::Tuple(items) => {
+                self.note_use(|uses| uses.whole(value));
                 if let Some(array) = of_host_numbers(value)? {
                     return weak(array);
                 }
-                self.warn_of_repeats(value, true);
                 let items = items.values.borrow().clone();
+                self.check_together(items.iter().filter_map(Value::expr))?;
                 let parts = items
                     .iter()
                     .map(|item| self.tensor_at(item, nested(depth)?))

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::Interp;
 use super::assign::Target;
 use super::integers::folded;
+use super::live::is_of_identity;
 use super::operators::{compare_on_host, on_host};
 use super::scope::{Compiler, Frame, Local, Slot, target_names};
 use super::value::{Items, Value};
@@ -73,6 +74,7 @@ impl Compiler<'_> {
             return Ok(constant(Value::Int(integer)));
         }
         let at = self.at(&term.span);
+        self.note_comparison(term);
         Ok(match &term.kind {
             TermKind::None => constant(Value::None),
             TermKind::Ellipsis => constant(Value::Ellipsis),
@@ -81,7 +83,7 @@ impl Compiler<'_> {
             TermKind::Float(x) => constant(Value::Float(*x)),
             TermKind::Text(text) => constant(Value::Text(text.clone())),
             TermKind::Format(pieces) => self.format(pieces)?,
-            TermKind::Name(name) => self.name(name, at),
+            TermKind::Name(name) => self.name(name, &term.span),
             TermKind::List(items) => self.sequence(items, at, Value::list)?,
             TermKind::Tuple(items) => self.sequence(items, at, Value::tuple)?,
             TermKind::Star(_) => {
@@ -111,7 +113,14 @@ impl Compiler<'_> {
                 })
             }
             TermKind::Chain(first, links) => self.chain(first, links)?,
-            TermKind::Compare(first, links) => self.comparisons(first, links)?,
+            TermKind::Compare(first, links) if is_of_identity(links[0].0) => {
+                let left = self.apart(false, |compiler| compiler.term(first))?;
+                self.apart(false, |compiler| compiler.comparisons(left, &first.span, links))?
+            }
+            TermKind::Compare(first, links) => {
+                let left = self.term(first)?;
+                self.comparisons(left, &first.span, links)?
+            }
             TermKind::And(terms) => self.shortcut(terms, false, "`and`")?,
             TermKind::Or(terms) => self.shortcut(terms, true, "`or`")?,
             TermKind::Conditional { test, yes, no } => {
@@ -143,18 +152,29 @@ impl Compiler<'_> {
         }))
     }
 
-    fn name(&mut self, name: &Rc<str>, at: At) -> Code {
-        let (name, slot, watches) = (name.clone(), self.resolve(name), !self.in_library);
-        let locals = self.locals_near(slot);
+    fn name(&mut self, name: &Rc<str>, span: &Span) -> Code {
+        let (name, slot, at) = (name.clone(), self.resolve(name), self.at(span));
+        let (locals, meeting) = (self.locals_near(slot), self.meet(&name, slot, span));
+        let is_of_shape = std::mem::take(&mut self.wants_shape);
+        let global = if let (Slot::Global(slot), false) = (slot, self.in_library) {
+            Some(slot)
+        } else {
+            None
+        };
+        self.reads(slot);
         Box::new(move |interp, frame| {
+            if let Some(slot) = global
+                && interp.globals.is_unread(slot)
+            {
+                interp.first_read(slot, is_of_shape).map_err(|error| at.blame(error))?;
+            }
             let Some(value) = interp.peek(frame, slot) else {
                 return Err(at.blame(interp.undefined(&name, slot, &locals, &at)));
             };
-            if let Slot::Global(global) = slot
-                && !interp.building.is_empty()
-                && watches
+            if let Some(expr) = value.expr()
+                && let (Some(meeting), Some(span)) = (&meeting, at.span())
             {
-                interp.note_read(global, &value);
+                interp.check_meeting(frame, meeting, (&name, span), expr)?;
             }
             Ok(value)
         })
@@ -223,7 +243,7 @@ impl Compiler<'_> {
                     let mut names = Vec::new();
                     target_names(target, &mut names);
                     locals.extend(names.iter().map(|name| self.declare(name)));
-                    Loop::For(self.target(target)?, items, at)
+                    Loop::For(self.loop_target(target)?, items, at)
                 }
             });
         }
@@ -231,19 +251,19 @@ impl Compiler<'_> {
         self.forget(&locals);
         Ok(Box::new(move |interp, frame| {
             let mut values = Vec::new();
-            let done = run_loops(interp, frame, &loops, &item, &mut values);
+            let done = match at.is_users() {
+                true => interp.in_loop(frame, &[], |interp, frame| {
+                    run_loops(interp, frame, &loops, &item, &at, &mut values)
+                }),
+                false => run_loops(interp, frame, &loops, &item, &at, &mut values),
+            };
             locals.iter().for_each(|&local| frame[local] = Local::Empty);
             done.map(|()| Value::list(values)).map_err(|error| at.blame(error))
         }))
     }
 
     fn chain(&mut self, first: &Term, links: &[(Operator, Term)]) -> Result<Code> {
-        let (left, right) = (first.span.text(), links[0].1.span.text());
-        let has_name =
-            [first, &links[0].1].iter().any(|term| matches!(term.kind, TermKind::Name(_)));
-        let may_slip =
-            links[0].0 == Operator::Subtract && has_name && left != right && !self.in_library;
-        let two_names = may_slip.then(|| (left.into(), right.into()));
+        let meeting = (!self.in_library).then(|| self.meeting.clone());
         let link = |(operator, term): &(Operator, Term)| {
             Ok((*operator, self.term(term)?, self.at(&first.span.to(&term.span))))
         };
@@ -251,13 +271,15 @@ impl Compiler<'_> {
         let first = self.term(first)?;
         Ok(Box::new(move |interp, frame| {
             let mut left = first(interp, frame)?;
-            for (number, (operator, right, at)) in links.iter().enumerate() {
+            for (operator, right, at) in &links {
                 let right = right(interp, frame)?;
                 left = match on_host(*operator, &left, &right) {
                     Some(result) => result,
                     None => at.run(interp, |interp| {
-                        if let Some(names) = two_names.as_ref().filter(|_| number == 0) {
-                            interp.warn_of_self_difference(&left, &right, names);
+                        if let (Operator::Subtract, Some(meeting), Some(left), Some(right)) =
+                            (operator, &meeting, left.expr(), right.expr())
+                        {
+                            interp.check_difference(meeting, left, right)?;
                         }
                         interp.operate(*operator, &left, &right)
                     })?,
@@ -267,12 +289,17 @@ impl Compiler<'_> {
         }))
     }
 
-    fn comparisons(&mut self, first: &Term, links: &[(Comparison, Term)]) -> Result<Code> {
+    /// `start` is where the first operand is written.
+    fn comparisons(
+        &mut self,
+        first: Code,
+        start: &Span,
+        links: &[(Comparison, Term)],
+    ) -> Result<Code> {
         let link = |(comparison, term): &(Comparison, Term)| {
-            Ok((*comparison, self.term(term)?, self.at(&first.span.to(&term.span))))
+            Ok((*comparison, self.term(term)?, self.at(&start.to(&term.span))))
         };
         let links = links.iter().map(link).collect::<Result<Vec<_>>>()?;
-        let first = self.term(first)?;
         Ok(Box::new(move |interp, frame| {
             let (mut left, mut all) = (first(interp, frame)?, Value::Bool(true));
             for (comparison, right, at) in &links {
@@ -288,7 +315,15 @@ impl Compiler<'_> {
                 let right = right(interp, frame)?;
                 let holds = match compare_on_host(*comparison, &left, &right) {
                     Some(holds) => Value::Bool(holds),
-                    None => at.run(interp, |interp| interp.compare(*comparison, &left, &right))?,
+                    None => at.run(interp, |interp| {
+                        interp.note_use(|uses| match (comparison, &right) {
+                            (Comparison::In | Comparison::NotIn, Value::Dict(_)) => {
+                                uses.entry(&right, Some(&left))
+                            }
+                            _ => [&left, &right].into_iter().for_each(|side| uses.whole(side)),
+                        });
+                        interp.compare(*comparison, &left, &right)
+                    })?,
                 };
                 all = if is_host {
                     holds
@@ -331,17 +366,23 @@ fn run_loops(
     frame: &mut Frame,
     loops: &[Loop],
     item: &Code,
+    item_at: &At,
     values: &mut Vec<Value>,
 ) -> Result<()> {
     match loops.split_first() {
         None => {
             reserve(values, 1)?;
-            values.push(item(interp, frame)?);
+            let mut value = item(interp, frame)?;
+            if let Some(span) = item_at.span() {
+                interp.keep(&mut value, span, None)?;
+                interp.check_repeats(values, &value, span)?;
+            }
+            values.push(value);
         }
         Some((Loop::If(test, at), rest)) => {
             let test = test(interp, frame)?;
             if at.run(interp, |interp| interp.truth(&test, "`if`"))? {
-                deeper(|| run_loops(interp, frame, rest, item, values))?;
+                deeper(|| run_loops(interp, frame, rest, item, item_at, values))?;
             }
         }
         Some((Loop::For(target, items, at), rest)) => {
@@ -354,7 +395,10 @@ fn run_loops(
                 deeper(|| {
                     while target.take_next(interp, frame, items, at)? {
                         at.run(interp, Interp::step)?;
-                        run_loops(interp, frame, rest, item, values)?;
+                        if at.is_users() {
+                            interp.begin_pass();
+                        }
+                        run_loops(interp, frame, rest, item, item_at, values)?;
                     }
                     Ok::<(), Diagnostic>(())
                 })
@@ -362,25 +406,4 @@ fn run_loops(
         }
     }
     Ok(())
-}
-
-impl Interp {
-    fn warn_of_self_difference(
-        &mut self,
-        left: &Value,
-        right: &Value,
-        (first, second): &(Rc<str>, Rc<str>),
-    ) {
-        let same = left.expr().filter(|&expr| Some(expr) == right.expr());
-        if same.is_some_and(|expr| expr.reads().variable && !expr.reads().input)
-            && self.building.is_empty()
-        {
-            let message = format!(
-                "`{first}` and `{second}` are the same live expression, so their difference is always zero"
-            );
-            self.warn(Diagnostic::warning(message).help(
-                "a name is only a label; to keep old contents, take a snapshot with `value(...)`",
-            ));
-        }
-    }
 }

@@ -1,6 +1,6 @@
 //! Everything that a name can hold.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::call::Closure;
@@ -42,8 +42,6 @@ pub enum Value {
 #[derive(Default)]
 pub struct Items {
     pub values: RefCell<Vec<Value>>,
-    /// Items were added after it was made, as they are to a history.
-    pub grown: Cell<bool>,
 }
 
 /// How deep lists may nest where they are shown, compared or converted.
@@ -72,7 +70,7 @@ fn count_nested(seen: &mut usize, more: usize, depth: usize) -> Result<()> {
 
 impl Items {
     pub fn new(values: Vec<Value>) -> Rc<Self> {
-        Rc::new(Self { values: RefCell::new(values), grown: Cell::new(false) })
+        Rc::new(Self { values: RefCell::new(values) })
     }
 }
 
@@ -124,6 +122,18 @@ impl Value {
     /// The items of a list or tuple.
     pub fn sequence(&self) -> Option<&Rc<Items>> {
         if let Self::List(items) | Self::Tuple(items) = self { Some(items) } else { None }
+    }
+
+    /// What tells a container or a closure from any other that is alive.
+    pub fn address(&self) -> Option<usize> {
+        match self {
+            Self::List(items) | Self::Tuple(items) | Self::Slice(items) => {
+                Some(Rc::as_ptr(items).addr())
+            }
+            Self::Dict(dict) => Some(Rc::as_ptr(dict).addr()),
+            Self::Def(closure) => Some(Rc::as_ptr(closure).addr()),
+            _ => None,
+        }
     }
 
     pub fn expr(&self) -> Option<&Expr> {

@@ -45,6 +45,22 @@ def constant(v, dtype=None) = native
 # [1, 2]
 def value(e) = native
 
+# Is `e`, and says that the formula is meant: a loop may keep it while its variables change.
+# >>> shared w = 1
+# >>> terms = []
+# >>> for k in range(3) { terms.append(live(k * w)); set w += 1 }
+# >>> value(terms)
+# [0, 4, 8]
+def live(e) = native
+
+# The `fn` with the meaning that it was defined with. It never goes stale, and is never built again.
+# >>> k = 2
+# >>> fn scaled(x: f64) = k * x
+# >>> k = 3
+# >>> frozen(scaled)(1)
+# 2.0
+def frozen(f) = native
+
 # Numbers, arrays, strings, lists and dicts as JSON text. Floats keep all their digits.
 # >>> json(dict(loss=0.5, steps=arange(2)))
 # {"loss": 0.5, "steps": [0, 1]}

@@ -35,18 +35,19 @@ def load(path, columns=None, outputs=None, *, format=None, dtype=None, delimiter
 def save(path, x, columns=None, *, format=None, compress=None) = native
 
 # Writes every top-level name to one file: data, graphs, `fn`s, variables with their optimisers'
-# state, and `def`s as text. The random state and `floatx` go with them. It warns of any closure
-# that it skips, and replaces an old file wholly or not at all.
+# state, and `def`s and closures as text. The random state and `floatx` go with them. `only` lists the
+# names to keep instead. It replaces an old file wholly or not at all.
 # >>> shared count = 0
 # >>> fn tick() { update count += 1 }
 # >>> tick(); checkpoint("count.ckpt")
 # >>> tick(); restore("count.ckpt")
 # >>> count
 # 1
-def checkpoint(path) = native
+def checkpoint(path, only=None) = native
 
-# Binds the names of a checkpoint, and sets the random state and `floatx` to what they were. Other
-# names stay. If it fails, it changes nothing.
+# Brings back the state in a checkpoint: its names, the random state and `floatx`. Code and `param`s
+# that the session has already defined stay, with the names that they read, and their variables get the
+# stored contents. If it fails, it changes nothing.
 # >>> checkpoint("draws.ckpt"); first = uniform()
 # >>> restore("draws.ckpt"); uniform() == first
 # True

@@ -13,7 +13,8 @@ def scan(step, init, xs=None, length=None, reverse=False) = _scan(step, init, xs
 def while_loop(test, step, init) = native
 
 # `a` if the scalar `c` is true and else `b`; only the side taken is evaluated. In a graph that is
-# being built, `a if c else b` is the same. The sides are promoted and broadcast, as by `where`.
+# being built, `a if c else b` is the same. In a graph the sides are promoted to one dtype, and must
+# have one shape, except that a scalar is broadcast to the shape of the other.
 # >>> shared i = 5
 # >>> cond(i < 3, arange(3)[i], -1)
 # -1

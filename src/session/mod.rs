@@ -164,6 +164,11 @@ impl Session {
         self.runner.run(source, medium, Box::new(sink))
     }
 
+    /// Says which of a notebook's cells the next source is.
+    pub(crate) fn next_is_cell(&mut self, id: Option<String>) {
+        self.runner.next_is_cell(id);
+    }
+
     /// Code that does what the latest entry did before it stopped, if it did anything.
     pub(crate) fn replay_of_entry(&self) -> Option<String> {
         self.runner.interp().replay_of_entry()

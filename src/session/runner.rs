@@ -17,6 +17,7 @@ type Sink = Box<dyn FnMut(Notice)>;
 
 pub trait Runner {
     fn interp(&self) -> &Interp;
+    fn next_is_cell(&mut self, id: Option<String>);
     fn run(&mut self, source: Source, medium: Medium, sink: Sink) -> Result<Ending, Error>;
     fn set(&mut self, target: &str, value: Datum) -> Result<(), Error>;
     fn get(&mut self, expression: &str) -> Result<Array, Error>;
@@ -27,6 +28,10 @@ pub trait Runner {
 impl Runner for Interp {
     fn interp(&self) -> &Interp {
         self
+    }
+
+    fn next_is_cell(&mut self, id: Option<String>) {
+        self.script.next_cell = id;
     }
 
     fn run(&mut self, source: Source, medium: Medium, sink: Sink) -> Result<Ending, Error> {

@@ -60,18 +60,15 @@ value(left + right)
 #! `left`
 #! `right`
 
-# Three uses of a live expression that wanted a snapshot get a warning.
+# Three uses of a live expression that wanted a snapshot are errors.
 shared w = 1.0
 history = []
 for i in range(2) { set w += 1; history.append(w * 2) }
-array(history).sum()
-#> 12.0
-#? value(
+#! value(
 old = w; set w += 1; w - old
-#> 0.0
-#? value(
+#! value(
 set w = old
-#? value(
+#! value(
 
 # Assigning to an element, or augmenting, moves the name to a changed copy.
 a = zeros(2); b = a; held = [a]

@@ -29,12 +29,12 @@ w = w - 1
 #? set w
 assert kept == 1
 
-# So does ending a loop over variables by assigning to its name, unless something could read that.
+# So is ending a loop over variables by assigning to its name, unless something could read that.
 shared a = 1.0; shared b = 2.0
 for p in [a, b] { p = p - 1 }
-#? set p
+#! set p
 fn step() { for p, g in zip([a, b], [1, 2]) { for i in range(2) { }; p -= g } }
-#? update p
+#! update p
 for p in [a, b] { p = p - 1; kept = p }
 assert a == 1 and kept == 1
 

@@ -105,18 +105,16 @@ assert f(1, 2) == 1
 fn g(spare) = x
 #! `x`
 
-# A function keeps what names meant, and warns once when they have been declared anew.
+# A function keeps what names meant, and is refused when they have been declared anew.
 k = 2; shared w = 1
 fn f() = k * 10
 fn g() = w
 k = 3; shared w = 5
 f()
-#> 20
-#? parameter
+#! parameter
 g()
-#> 1
-#? set
-f(), g()
+#! set
+frozen(f)(), frozen(g)()
 #> (20, 1)
 
 # A gradient does not stop silently at the result of a call. `value` says that it may.

@@ -30,15 +30,14 @@ save("u.csv", 'a,b\n"1,204.5",2\n', format="txt")
 assert array_equal(load("u.csv"), [[1204.5, 2]])
 #= files/tables.rs
 
-# A checkpoint keeps data, graphs, functions, variables and the random state, and warns of closures.
+# A checkpoint keeps data, graphs, functions, closures, variables and the random state.
 data = dict(xs=[1, "a"]); shared w = 1.0; y = w * 2
 fn f() { update w += 1 }
 def twice(x) = 2 * x
 def adder(k) = lambda x: x + k
 closure = adder(1)
 checkpoint("all.ckpt")
-#? closure
 next = uniform(); save("next.npy", next)
 :reset
 restore("all.ckpt"); f()
-assert data.xs == [1, "a"] and y == 4 and twice(2) == 4 and uniform() == load("next.npy")
+assert data.xs == [1, "a"] and y == 4 and twice(2) == 4 and closure(1) == 2 and uniform() == load("next.npy")

@@ -88,45 +88,127 @@ fn every_kind_of_value_and_node_comes_back_the_same() {
 }
 
 #[test]
-fn a_swapped_parameter_starts_new_state_and_a_redeclared_name_warns() {
+fn a_swapped_parameter_starts_new_state_and_a_changed_name_makes_it_stale() {
     let mut folder = Folder::new();
     folder.run("config(floatx=f32); rate = 0.5; shared w = [1.0]");
     folder.run("fn step() { sgd(sum(w), [w], rate, momentum=1) }; step(); checkpoint('a.ckpt')");
     folder.restart(Engine::Fused);
     folder.run("restore('a.ckpt'); shared v = [1.0]; (step given (w = v))(); step()");
     assert_eq!(folder.run("print(floatx, json([v, w]))"), "f32 [[0.5], [-0.5]]");
-    assert!(folder.run("rate = 2; step()").contains("`step` still uses the `rate`"));
+    folder.refuses("rate = 2; step()", &["`step` is stale: `rate` has changed"]);
 }
 
 #[test]
-fn a_closure_is_skipped_with_a_warning_and_the_rest_is_kept() {
+fn the_fixture_of_version_2_is_restored_and_is_what_is_written_now() {
+    let mut folder = Folder::new();
+    folder.run(concat!(include_str!("version2/make.tl"), "checkpoint('now.ckpt')"));
+    folder.write("then.ckpt", include_bytes!("version2/session.ckpt"));
+    for (file, engine) in [("then", Engine::Fused), ("now", Engine::Candle)] {
+        folder.restart(engine);
+        assert_eq!(folder.run(&format!("restore('{file}.ckpt')")), "");
+        folder.run(include_str!("version2/check.tl"));
+    }
+}
+
+#[test]
+fn a_function_that_uses_a_file_is_skipped_unless_it_holds_a_variable() {
     let mut folder = Folder::new();
     folder.write("part.tl", "k = 1");
-    let warnings = folder.run(
-        "def adder(k) = lambda a: a + k
-         bump = adder(1); model = dict(size=3, apply=adder(2))
-         def reads() { use 'part.tl' }
-         checkpoint('a.ckpt')",
+    let warnings =
+        folder.run("def reads() { use 'part.tl' }; both = [1, reads]; checkpoint('a.ckpt')");
+    assert!(warnings.contains("skips `reads`") && warnings.contains("`None` where `both` holds"));
+    folder.refuses(
+        "shared w = 1; def holds(v=w) { use 'part.tl' }; checkpoint('a.ckpt')",
+        &["holds the variable `w`"],
     );
-    for words in [
-        "skips `bump`, which is a closure",
-        "`None` where `model` holds a closure",
-        "skips `reads`",
-    ] {
-        assert!(warnings.contains(words), "{warnings}");
-    }
+    folder.refuses(
+        "def main() { shared own = 1; checkpoint('a.ckpt') }; holds = None; main()",
+        &["`own` would be left out"],
+    );
     folder.restart(Engine::Fused);
-    folder.run("restore('a.ckpt'); assert adder(2)(3) == 5 and model == dict(size=3, apply=None)");
-    folder.refuses("bump", &["not defined"]);
+    folder.run("restore('a.ckpt'); assert both == [1, None]");
 }
 
 #[test]
-fn restoring_runs_no_code_keeps_other_names_and_warns_of_those_left_behind() {
+fn only_keeps_the_names_that_it_lists() {
+    let mut folder = Folder::new();
+    folder.run("shared w = 1; shared v = 2; k = 3; checkpoint('a.ckpt', only=[w, 'k'])");
+    folder.refuses("checkpoint('a.ckpt', only='kk')", &["`kk` is not a top-level name"]);
+    folder.restart(Engine::Fused);
+    assert_eq!(
+        folder.run("shared w = 0; shared v = 10; fn f() = w + v; restore('a.ckpt'); print(f(), k)"),
+        "11 3"
+    );
+}
+
+#[test]
+fn restoring_runs_no_code_and_keeps_other_names_on_the_variables_that_it_fills() {
     let mut folder = Folder::new();
     folder.run("shared w = 1; def f(a=print('now'), b=[]) = b; checkpoint('a.ckpt')");
     assert_eq!(folder.run("set w = 2; old = w; restore('a.ckpt'); print(w, old, f())"), "1 2 []");
-    assert!(folder.run("later = w + 1; restore('a.ckpt')").contains("still used by `later`"));
+    assert_eq!(folder.run("set w = 5; later = w + 1; restore('a.ckpt'); print(later, w)"), "2 1");
     folder.refuses("fn g() { restore('a.ckpt') }", &["a graph is being built"]);
+    folder.restart(Engine::Fused);
+    assert_eq!(folder.run("restore('a.ckpt'); print(f())"), "[]");
+}
+
+const RESUMABLE: &str = "
+rate = param('rate', 1.0); scaled = rate * 1; gain = 1; bias = 0
+options = dict(momentum=1, calls=0)
+def layer(x) { shared w = 0.0; return x + w }
+shared b = 0.0
+loss = -gain * (layer(layer(b)))
+fn train(by: f64) { sgd(loss, variables(loss), by, options.momentum) }
+step = 0; history = []
+def report() = print(json([variables(loss), step + bias, history, options.calls]))
+def go() { global step; train(scaled); step += 1; history.append(step); options['calls'] += 1; report() }
+";
+
+#[test]
+fn a_resumed_script_keeps_its_own_code_and_settings_and_gets_the_state() {
+    let folder = Folder::new();
+    let unbroken =
+        process(&folder, "fused", &format!("{RESUMABLE}go(); checkpoint('a.ckpt'); go()"));
+    assert!(unbroken.ends_with("[[3.0, 3.0, 3.0], 2, [1, 2], 2]\n"), "{unbroken}");
+    for (from, to, printed) in [
+        ("gain", "gain", "[[3.0, 3.0, 3.0], 2, [1, 2], 2]"),
+        ("rate = param", ":replay set='rate=0'\nrate = param", "[[1.0, 1.0, 1.0], 2, [1, 2], 2]"),
+        ("gain = 1", "gain = 10", "[[12.0, 12.0, 12.0], 2, [1, 2], 2]"),
+        ("bias = 0", "bias = 100", "[[3.0, 3.0, 3.0], 102, [1, 2], 2]"),
+        (", by, ", ", 2 * by, ", "[[5.0, 5.0, 5.0], 2, [1, 2], 2]"),
+        ("momentum=1", "momentum=0", "[[2.0, 2.0, 2.0], 2, [1, 2], 2]"),
+    ] {
+        let script = format!("{}restore('a.ckpt'); go()", RESUMABLE.replace(from, to));
+        assert_eq!(process(&folder, "fused", &script).trim_end(), printed, "{to}");
+    }
+}
+
+#[test]
+fn a_variable_that_cannot_be_matched_is_an_error_that_changes_nothing() {
+    let mut folder = Folder::new();
+    folder.run(&format!("{RESUMABLE}go(); checkpoint('a.ckpt')"));
+    for (from, to, words) in [
+        ("layer(layer(b))", "layer(layer(layer(b)))", "`w` of `loss` matches none"),
+        ("layer(layer(b))", "b", "has a variable `w`, which matches none"),
+        ("shared b = 0.0", "shared b = f32(0)", "`b` is f32 here, but the stored one is f64"),
+    ] {
+        folder.restart(Engine::Fused);
+        folder.run(&RESUMABLE.replace(from, to));
+        folder.refuses("restore('a.ckpt')", &[words]);
+        folder.run("assert step == 0 and all(stack(variables(loss)) == 0)");
+    }
+}
+
+#[test]
+fn a_restore_into_variables_can_be_undone() {
+    let mut folder = Folder::new();
+    folder.run("shared w = 1; shared rate = param('rate', 2); fn f() = w * rate; checkpoint('a.ckpt'); set w = 5");
+    assert_eq!(folder.run("restore('a.ckpt'); f()"), "2");
+    folder.session.run(":undo").unwrap();
+    assert_eq!(folder.run("f()"), "10");
+    folder.restart(Engine::Fused);
+    folder.run("shared w = 0; shared rate = param('rate', 7); fn f() = w * rate");
+    assert_eq!(folder.run("restore('a.ckpt'); f()"), "7");
 }
 
 #[test]

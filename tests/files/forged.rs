@@ -55,8 +55,8 @@ fn a_cut_or_changed_file_is_refused_and_changes_nothing() {
 #[test]
 fn a_later_version_and_another_format_are_named() {
     let mut folder = Folder::new();
-    folder.write("a.ckpt", [&FIXTURE[..8], &[2, 0, 0, 0], &FIXTURE[12..]].concat());
-    folder.refuses("restore('a.ckpt')", &["version 2"]);
+    folder.write("a.ckpt", [&FIXTURE[..8], &[3, 0, 0, 0], &FIXTURE[12..]].concat());
+    folder.refuses("restore('a.ckpt')", &["version 3"]);
     folder.refuses("save('a.npy', 1); restore('a.npy')", &["not a checkpoint", "`load`"]);
 }
 
@@ -109,6 +109,7 @@ fn source_refuses_a_loop_that_computes_with_the_number_of_its_step() {
             node.pointer_mut("/op/placeholder/index").into_iter().for_each(|at| *at = json!(0));
         }
         folder.write("a.ckpt", sealed(&manifest, data));
+        folder.restart(Engine::Fused);
         folder.run("restore('a.ckpt')");
         folder.refuses("source(f)", &["the number of a loop's step"]);
     }

@@ -232,6 +232,13 @@ impl Kernel {
         self.reply(Channel::Control, &id)
     }
 
+    /// As JupyterLab runs the cell that has this id.
+    pub fn run_cell(&mut self, id: &str, code: &str) -> Answer {
+        let message = request("execute_request", json!({"code": code}));
+        let id = self.send(Channel::Shell, message.with_metadata(json!({"cellId": id})));
+        self.answer(&id)
+    }
+
     pub fn run(&mut self, code: &str) -> Answer {
         self.ask("execute_request", json!({"code": code}))
     }

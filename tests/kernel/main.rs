@@ -2,5 +2,6 @@
 
 mod cells;
 mod client;
+mod edits;
 mod install;
 mod protocol;

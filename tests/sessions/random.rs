@@ -28,7 +28,7 @@ def both() { global x; x += 1; log.append(train()); return tick(1) }
 /// Shows all the state but `_`, and changes some: the optimiser's shows in what a step does.
 const PROBE: &str = "
 print(json([w, sum(wide * arange(3000).reshape(60, 50)), ragged, a, x, i, j, log, table]))
-print(json([tick(0), graph, latest(), uniform(), train(), w]), ones(1).dtype)
+print(json([tick(0), graph, frozen(latest)(), uniform(), train(), w]), ones(1).dtype)
 :vars
 ";
 

@@ -1,5 +1,6 @@
 //! Compiling a function's body, and calling it: run the plans, then commit the updates.
 
+mod guards;
 mod listing;
 mod on_device;
 mod rehearse;
@@ -34,7 +35,7 @@ pub struct Compiled {
     /// Writes made in place, in order.
     patches: Vec<Patch>,
     draws: bool,
-    is_function: bool,
+    pub is_function: bool,
     /// It is a function of one stage, whose lengths are the same at every call.
     has_one_plan: bool,
     /// That plan, from the first call on.
@@ -72,6 +73,9 @@ impl Engine {
     ) -> Result<Compiled> {
         let outcome = graph.outcome(&body.updates)?;
         let walk = outcome.walk(body);
+        let costs =
+            if body.updates.is_empty() { Vec::new() } else { guards::costs(&walk, parameters) };
+        let walk = walk.with_roots(&costs);
         let sites = draw_sites(&walk);
         let first_draw = walk.exprs.iter().find(|expr| !sites.is_empty() && expr.reads().draw);
         let key = first_draw.map(|draw| graph.key(draw.span()));
@@ -87,6 +91,8 @@ impl Engine {
             true => optimiser.run(&Walk::new(&stabilise(graph, &walk)?))?,
             false => optimiser.run(&walk)?,
         };
+        let (lowered, costs) = lowered.split_at(lowered.len() - costs.len());
+        let guards = guards::of(graph, costs, lowered)?;
         let (results, rest) = lowered.split_at(body.results.len());
         let (contents, checks) = rest.split_at(outcome.changes.len());
         let (mut outputs, mut checks): (Vec<&Expr>, Vec<&Expr>) =
@@ -111,8 +117,9 @@ impl Engine {
                 });
             }
         }
+        outputs.extend(&guards.computed);
         let count = outputs.len();
-        outputs.extend(checks);
+        outputs.extend(checks.into_iter().chain(&guards.planned));
         let survey = outputs
             .iter()
             .any(|root| root.reads().control)
@@ -327,6 +334,18 @@ impl Compiled {
     #[inline]
     pub fn has_updates(&self) -> bool {
         !self.replaced.is_empty() || !self.patches.is_empty()
+    }
+
+    /// The variables that a call replaces whole.
+    #[inline]
+    pub fn replaced(&self) -> impl Iterator<Item = &Rc<Variable>> {
+        self.replaced.iter().map(|(variable, _)| variable)
+    }
+
+    /// The variables that a call writes in place.
+    #[inline]
+    pub fn patched(&self) -> impl Iterator<Item = &Rc<Variable>> {
+        self.patches.iter().map(|patch| &patch.variable)
     }
 
     #[cold]

@@ -52,6 +52,14 @@ pub struct Request {
     envelope: JupyterMessage,
     /// JSON, though its strings may hold half a surrogate pair, as a browser's can.
     content: Vec<u8>,
+    /// The notebook's id for the cell that it runs, which stays the same from run to run.
+    pub cell_id: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Metadata {
+    #[serde(rename = "cellId")]
+    cell_id: Option<String>,
 }
 
 impl Request {
@@ -123,7 +131,7 @@ impl Inbox {
         frames: ZmqMessage,
     ) -> std::result::Result<Request, Box<dyn std::error::Error>> {
         let raw = RawMessage::from_multipart(frames, &self.connection.mac)?;
-        let [header, _parent, _metadata, content, ..] = &raw.jparts[..] else {
+        let [header, _parent, metadata, content, ..] = &raw.jparts[..] else {
             return Err("it has too few parts".into());
         };
         let digest = self.seen.hasher().hash_one((header, content));
@@ -135,7 +143,8 @@ impl Inbox {
         let mut envelope = message("", Value::Null);
         envelope.header = serde_json::from_slice::<Header>(header)?;
         envelope.zmq_identities = raw.zmq_identities;
-        Ok(Request { envelope, content })
+        let cell_id = serde_json::from_slice(metadata).ok().and_then(|own: Metadata| own.cell_id);
+        Ok(Request { envelope, content, cell_id })
     }
 
     fn is_new(&mut self, digest: u64) -> bool {

@@ -6,6 +6,7 @@ use crate::diagnostic::{Result, Severity, bail, error};
 use crate::graph::Prim;
 use crate::interp::Interp;
 use crate::interp::call::Arguments;
+use crate::interp::edits::Effect;
 use crate::interp::evaluate::debug_line;
 use crate::interp::tensor::Tensor;
 use crate::interp::value::Value;
@@ -18,7 +19,18 @@ pub fn find(name: &str) -> Option<Native> {
         },
         "constant" => constant,
         "value" => value,
-        "clock" => |interp, _| interp.engine.wait().map(|()| Value::Float(interp.read_clock())),
+        "live" => |interp, arguments| interp.declare_live(&arguments[0]),
+        "frozen" => |interp, arguments| match &arguments[0] {
+            Value::Fn(function) => {
+                interp.pin_function(function);
+                Ok(Value::Fn(function.frozen().into()))
+            }
+            other => bail!("`frozen` takes a `fn`, but this is {}", other.kind()),
+        },
+        "clock" => |interp, _| {
+            interp.note_effect(Effect::Other)?;
+            interp.engine.wait().map(|()| Value::Float(interp.read_clock()))
+        },
         "param" => |interp, arguments| {
             interp.param(arguments[0].as_text("a parameter's name")?, &arguments[1])
         },

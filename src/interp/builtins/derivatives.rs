@@ -4,7 +4,7 @@ use smallvec::smallvec;
 
 use super::Native;
 use crate::diagnostic::{Result, bail, error};
-use crate::graph::{Expr, Flow, Operands, Walk, mention};
+use crate::graph::{Expr, Flow, Operands, Walk, mention, visit_origins};
 use crate::interp::Interp;
 use crate::interp::call::Arguments;
 use crate::interp::value::Value;
@@ -107,10 +107,18 @@ fn derivatives(
         }
     }
     if let Some(absent) = nodes.iter().find(|node| !may_be_disconnected && !walk.contains(node)) {
+        let is_namesake = |expr: &&&Expr| expr.leaf().is_some() && expr.label() == absent.label();
+        if let Some(old) = walk.exprs.iter().find(is_namesake).filter(|_| absent.leaf().is_some()) {
+            return Err(error!("this does not depend on {}, but on another of that name", mention(absent))
+                .because(absent.span(), "this one is asked for")
+                .because(old.span(), "the cost was built on this one")
+                .help("define the cost again, or run `:refresh`; to change a variable's contents and keep its graphs, use `set`"));
+        }
         return Err(error!("this does not depend on {}", mention(absent))
             .because(absent.span(), "it was made here")
             .help("if a derivative of zero is meant, add disconnected=\"zero\""));
     }
+    check_twins(&seeds, &nodes)?;
     let cotangents: Vec<_> = seeds
         .iter()
         .map(|(y, v)| (y.clone(), Cotangent { expr: v.clone(), masked: false }))
@@ -131,6 +139,28 @@ fn derivatives(
             .try_fold(share, |share, (y, _)| b.flow(Flow::Derivative, &[&share, y, node]))
             .map(Value::from)
     })
+}
+
+/// Equal nodes are one, so a derivative for one name would count the uses of the other too.
+fn check_twins(seeds: &[(Expr, Expr)], wrt: &[Expr]) -> Result<()> {
+    let named = wrt.iter().filter(|node| node.leaf().is_none() && node.own_label().is_some());
+    let named: foldhash::HashMap<u64, &Expr> = named.map(|node| (node.id(), node)).collect();
+    let Some(&oldest) = named.keys().min() else { return Ok(()) };
+    let mut twins = None;
+    visit_origins(seeds.iter().map(|seed| &seed.0), |expr| {
+        if let (Some(&node), Some(name)) = (named.get(&expr.id()), expr.own_label())
+            && node.label() != Some(name)
+        {
+            twins = Some((node, expr));
+        }
+        expr.id() > oldest
+    });
+    let Some((node, twin)) = twins else { return Ok(()) };
+    let (name, other) = (mention(node), mention(twin));
+    Err(error!("{name} and {other} are equal, and so are one node: the derivative would count the uses of both")
+        .because(node.span(), format!("{name} was built here"))
+        .because(twin.span(), format!("and {other} here"))
+        .help(format!("to keep them apart, write `{} = distinct(...)`", node.label().unwrap_or_default())))
 }
 
 /// `result`, whose derivatives for `arguments` are what `backward(g, *arguments)` gives.
@@ -202,13 +232,20 @@ impl Interp {
 
     /// A new variable that starts from `init`, and starts again if `given` swaps its owner.
     pub(in crate::interp) fn owned_variable(&mut self, owner: Expr, init: Expr) -> Result<Expr> {
-        let contents = self.evaluated(&init.clone().into())?.compact(&self.engine.pool)?;
+        if let Some(state) = self.former_state(&owner, &init) {
+            return Ok(state);
+        }
+        let contents = self
+            .present_values(std::slice::from_ref(&init))?
+            .remove(0)
+            .compact(&self.engine.pool)?;
         let name = format!("state of {}", owner.label().unwrap_or_default()).into();
         let state = self.graph.variable(&name, init.ty().clone(), contents, &self.site);
         state
             .variable()
             .into_iter()
             .for_each(|variable| drop(variable.owner.set((owner.clone(), init.clone()))));
+        self.note_state(&state);
         Ok(state)
     }
 }

@@ -3,12 +3,17 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use super::{invalid, manifest};
+use super::operation::known;
+use super::{entry, invalid, manifest};
 use crate::diagnostic::{Result, Source};
 use crate::interp::Interp;
-use crate::interp::call::Closure;
+use crate::interp::call::{Arguments, Closure, Routine};
+use crate::interp::scope::{Capture, Captured, Compiler, Scope};
 use crate::interp::value::Value;
-use crate::syntax::{self, Definition, Statement, StatementKind, Term, TermKind};
+use crate::syntax::{self, Definition, Statement, StatementKind, TermKind};
+
+/// The library's functions that return a closure over their arguments, and how many they need.
+const MAKERS: [(&str, usize); 2] = [("vmap", 1), ("custom_grad", 2)];
 
 /// How many closing brackets after a definition's last statement are tried as its end.
 const MAX_CLOSERS: usize = 256;
@@ -30,19 +35,13 @@ pub fn text(definition: &Definition) -> Option<String> {
 
 /// Whether its meaning depends on a file, which is read each time that it is defined.
 pub fn uses_file(definition: &Definition) -> bool {
-    let mut blocks = vec![&definition.body];
+    let mut blocks = vec![&definition.body[..]];
     while let Some(block) = blocks.pop() {
         for statement in block {
             match &statement.kind {
                 StatementKind::Use(_) => return true,
                 StatementKind::Def(inner) | StatementKind::Fn(inner) => blocks.push(&inner.body),
-                StatementKind::For { body, .. } | StatementKind::While { body, .. } => {
-                    blocks.push(body)
-                }
-                StatementKind::If { branches, otherwise } => {
-                    blocks.extend(branches.iter().map(|(_, body)| body).chain([otherwise]))
-                }
-                _ => {}
+                _ => blocks.extend(statement.blocks()),
             }
         }
     }
@@ -66,6 +65,7 @@ pub fn compile(
     interp: &mut Interp,
     def: &manifest::Def,
     defaults: Vec<Option<Value>>,
+    cells: &[Capture],
 ) -> Result<Value> {
     let (name, folder) = (format!("<restored {}>", def.name), interp.site.source.folder.clone());
     let mut definition = Rc::unwrap_or_clone(parse(name, &def.text, folder)?);
@@ -73,17 +73,47 @@ pub fn compile(
         return Err(invalid("a function's text does not fit its record"));
     }
     definition.comment.clone_from(&def.help);
-    for default in definition.parameters.iter_mut().flat_map(|parameter| &mut parameter.default) {
-        default.kind = TermKind::None;
-    }
-    let term =
-        Term { span: definition.signature.clone(), kind: TermKind::Lambda(Rc::new(definition)) };
-    let Value::Def(blank) = interp.evaluate_term(&term)? else {
-        unreachable!("a lambda is a `def`")
+    let mut compiler = Compiler::new(&mut interp.globals, false);
+    compiler.scopes.push(Scope::default());
+    def.captured.iter().for_each(|(name, _)| _ = compiler.declare(&name.as_str().into()));
+    let (routine, ()) = compiler.compiled(&Rc::new(definition), |_| Ok(()))?;
+    closure(routine, defaults, &def.captured, cells)
+}
+
+fn closure(
+    routine: Rc<Routine>,
+    defaults: Vec<Option<Value>>,
+    kept: &manifest::Captured,
+    cells: &[Capture],
+) -> Result<Value> {
+    let cell = |capture: &Captured| {
+        let own = kept.iter().find(|(name, _)| **name == *capture.name);
+        entry(cells, own.map_or(usize::MAX, |(_, cell)| *cell)).cloned()
     };
-    Ok(Value::Def(Rc::new(Closure {
-        routine: blank.routine.clone(),
-        defaults,
-        captured: Vec::new(),
-    })))
+    let captured = routine.captures.iter().map(cell).collect::<Result<_>>()?;
+    Ok(Value::Def(Rc::new(Closure { routine, defaults, captured })))
+}
+
+/// The library's function that returned this closure.
+pub fn maker(interp: &Interp, closure: &Closure) -> Option<&'static str> {
+    let own = &closure.routine.definition.signature;
+    MAKERS.into_iter().map(|(name, _)| name).find(|name| {
+        matches!(interp.globals.library(name), Some(Value::Def(maker))
+            if maker.routine.definition.body.iter().any(|statement| statement.span.contains(own)))
+    })
+}
+
+/// Has today's library make the closure, which then gets the captured names.
+pub fn make(
+    interp: &mut Interp,
+    by: &str,
+    kept: &manifest::Captured,
+    cells: &[Capture],
+) -> Result<Value> {
+    let (name, count) = known(by, |by| MAKERS.into_iter().find(|(name, _)| *name == by))?;
+    let maker = interp.globals.library(name).cloned().expect("the library has it");
+    let Value::Def(blank) = interp.call(&maker, Arguments::of(vec![Value::None; count]))? else {
+        unreachable!("it returns a closure")
+    };
+    closure(blank.routine.clone(), blank.defaults.clone(), kept, cells)
 }

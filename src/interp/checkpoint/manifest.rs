@@ -12,7 +12,12 @@ pub struct Manifest {
     pub floatx: String,
     pub random: Random,
     pub names: Vec<(String, Value)>,
+    /// The names whose values the program's text decides. Version 1 does not say.
+    pub settings: Option<Vec<String>>,
     pub containers: Vec<Container>,
+    /// The local names that closures have captured.
+    #[serde(default)]
+    pub cells: Vec<Option<Value>>,
     pub functions: Vec<Function>,
     pub nodes: Vec<Node>,
     /// Sets of variables, as nodes, that calls have read.
@@ -63,6 +68,7 @@ pub enum Value {
     Inline(Box<Container>),
     Function(usize),
     Library(String),
+    Method(Box<Value>, String),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -76,7 +82,7 @@ pub struct Tensor {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Container {
-    List { items: Vec<Value>, grown: bool },
+    List { items: Vec<Value> },
     Tuple(Vec<Value>),
     Slice([Value; 3]),
     Dict(Vec<(Value, Value)>),
@@ -87,6 +93,11 @@ pub enum Container {
 pub enum Function {
     Def(Def),
     Fn(Box<Fn>),
+    /// What the library's function of this name returns, such as `vmap`'s.
+    Made {
+        by: String,
+        captured: Captured,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -96,7 +107,12 @@ pub struct Def {
     pub help: String,
     /// For each parameter, what its default came to when it was defined.
     pub defaults: Vec<Option<Value>>,
+    #[serde(default)]
+    pub captured: Captured,
 }
+
+/// Each captured name, and its cell.
+pub type Captured = Vec<(String, usize)>;
 
 #[derive(Serialize, Deserialize)]
 pub struct Fn {
@@ -110,8 +126,12 @@ pub struct Fn {
     /// The body before any `given`.
     pub original: Body,
     pub givens: Vec<Vec<Binding>>,
-    /// The top-level names whose numbers or variables it was defined with.
+    /// The top-level names that it read whole, and the keys that lead to the entries that it read of others.
     pub reads: Vec<String>,
+    #[serde(default)]
+    pub entries: Vec<(String, Vec<Value>)>,
+    /// What had made it stale.
+    pub changed: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -134,6 +154,8 @@ pub struct Update {
     pub combine: Option<String>,
     pub value: usize,
     pub follows: bool,
+    #[serde(default)]
+    pub step: bool,
     pub at: Place,
 }
 

@@ -1,13 +1,16 @@
 //! Checkpoints: a session's names and random state, in a file that `docs/checkpoints.md` describes.
 //!
 //! `store` makes a manifest and `rebuild` reads one. Neither imports the other, nor any engine code
-//! that runs a graph.
+//! that runs a graph. `staying` decides which of a session's names a restore leaves alone, and
+//! `matching` which stored variable each of their variables is.
 
 mod blocks;
 mod defs;
 mod manifest;
+mod matching;
 mod operation;
 mod rebuild;
+mod staying;
 mod store;
 
 use std::fmt::Display;
@@ -23,7 +26,8 @@ use crate::array::{DType, check_available};
 use crate::diagnostic::{Diagnostic, Result, bail, error};
 use crate::engine::Generator;
 use crate::files::{container, excerpt};
-use crate::graph::{Expr, listed, variables};
+use crate::graph::{Body, Expr, Update, mention};
+use staying::Settings;
 
 /// How deep what is written out in place may nest, which keeps it well within what JSON readers take.
 const MAX_INLINE_DEPTH: usize = 24;
@@ -39,10 +43,89 @@ fn entry<T>(table: &[T], at: usize) -> Result<&T> {
     table.get(at).ok_or_else(|| invalid("it refers to something that it does not hold"))
 }
 
+/// Every expression and function in a value, through containers and closures.
+fn graph_parts(value: &Value) -> Vec<Value> {
+    let (mut pending, mut seen, mut parts) = (vec![value.clone()], HashSet::default(), Vec::new());
+    while let Some(value) = pending.pop() {
+        if value.address().is_some_and(|address| !seen.insert(address)) {
+            continue;
+        }
+        match &value {
+            Value::List(items) | Value::Tuple(items) | Value::Slice(items) => pending
+                .extend(items.values.borrow().iter().filter(|it| it.number().is_none()).cloned()),
+            Value::Dict(dict) => pending.extend(dict.values()),
+            Value::Method(method) => pending.push(method.0.clone()),
+            Value::Progress(progress) => pending.extend(progress.sources.iter().cloned()),
+            Value::Def(closure) => {
+                pending.extend(closure.defaults.iter().flatten().cloned());
+                pending.extend(closure.captured.iter().filter_map(|cell| cell.borrow().clone()));
+                parts.push(value);
+            }
+            _ if value.array().is_none() => parts.push(value),
+            _ => {}
+        }
+    }
+    parts
+}
+
+/// The roots of every graph in a value.
+fn graphs_in(value: &Value) -> Vec<Expr> {
+    let roots = |part: Value| match &part {
+        Value::Fn(function) => function.body().roots().cloned().collect(),
+        _ => Vec::from_iter(part.expr().cloned()),
+    };
+    graph_parts(value).into_iter().flat_map(roots).collect()
+}
+
 impl Interp {
-    pub(super) fn write_checkpoint(&mut self, path: &Path) -> Result<()> {
+    /// The user's names and values, after any edits. What cannot be built again is taken as it is.
+    fn present_names(&mut self) -> Result<Vec<(Rc<str>, Value)>> {
+        self.bring_all_up_to_date()?;
+        Ok(self.globals.bound().map(|(name, value)| (name.clone(), value.clone())).collect())
+    }
+
+    /// The names that `only=` lists, as strings or as variables.
+    fn chosen(&mut self, all: &[(Rc<str>, Value)], only: &Value) -> Result<Vec<(Rc<str>, Value)>> {
+        let wanted = if only.sequence().is_some() { self.items(only)? } else { vec![only.clone()] };
+        let find = |wanted: &Value| {
+            if let Some(expr) = wanted.expr() {
+                let own = all.iter().find(|(name, value)| {
+                    value.expr() == Some(expr) && expr.label().as_ref() == Some(name)
+                });
+                return own
+                    .ok_or_else(|| error!("{} has no top-level name of its own", mention(expr)));
+            }
+            let wanted = wanted.as_text("a name in `only`")?;
+            all.iter().find(|(name, _)| name == wanted).ok_or_else(|| {
+                error!("`{wanted}` is not a top-level name")
+                    .suggest(wanted, all.iter().map(|(name, _)| &**name))
+            })
+        };
+        wanted.iter().map(|wanted| find(wanted).cloned()).collect()
+    }
+
+    /// Fails if a call that is in progress has a variable that no top-level name leads to.
+    fn check_locals(&mut self, stored: &HashSet<u64>) -> Result<()> {
+        self.live.views.sweep();
+        let all = if self.depth > 0 { self.graph.live_variables() } else { Vec::new() };
+        let own = all.iter().filter(|variable| variable.owner.get().is_none());
+        let mut own = own.filter_map(|variable| self.graph.find_leaf(variable.leaf.serial));
+        match own.find(|it| self.is_from_this_statement(it) && !stored.contains(&it.id())) {
+            None => Ok(()),
+            Some(local) => Err(error!("the variable {} would be left out, as no top-level name leads to it", mention(&local))
+                .because(local.span(), "it is local to a call")
+                .help("give it a top-level name with `global`, or name what is to be stored with `only=[...]`")),
+        }
+    }
+
+    pub(super) fn write_checkpoint(&mut self, path: &Path, only: &Value) -> Result<()> {
         self.check_no_graph_is_building()?;
-        let store::Stored { manifest, blocks, skipped } = store::store(self)?;
+        let all = self.present_names()?;
+        let names = if only.is_none() { all } else { self.chosen(&all, only)? };
+        let store::Stored { manifest, blocks, skipped, variables } = store::store(self, &names)?;
+        if only.is_none() {
+            self.check_locals(&variables)?;
+        }
         let manifest = serde_json::to_vec(&manifest).map_err(std::io::Error::from)?;
         with_context(self, |context| container::write(path, &manifest, &blocks, context))?;
         for store::Skipped { name, is_part, what } in skipped {
@@ -50,7 +133,7 @@ impl Interp {
                 true => format!("the checkpoint has `None` where `{name}` holds {what}"),
                 false => format!("the checkpoint skips `{name}`, which is {what}"),
             };
-            let help = "make it again after `restore`; a `fn` or a top-level `def` is kept";
+            let help = "make it again after `restore`";
             self.warn(Diagnostic::warning(message).help(help));
         }
         Ok(())
@@ -73,24 +156,76 @@ impl Interp {
         let block = |(dtype, length): &(String, usize)| Ok((operation::dtype(dtype)?, *length));
         let blocks = manifest.blocks.iter().map(block).collect::<Result<Vec<_>>>()?;
         let blocks = with_context(self, |context| rest.read(&blocks, context))?;
-        let rebuild::Rebuilt { names, functions } = rebuild::rebuild(self, &manifest, &blocks)?;
+        let mut stored = rebuild::rebuild(self, &manifest, &blocks, rebuild::Leaves::new())?;
 
-        let left_behind = self.left_behind(&names);
-        for (name, value) in names {
-            let slot = self.globals.slot(&name, false);
-            self.globals.set(slot, value, &self.site);
+        let present = self.present_names()?;
+        let settings =
+            manifest.settings.as_ref().map(|names| names.iter().map(String::as_str).collect());
+        let staying = self.staying(&present, settings.as_ref());
+        let matches = matching::find(&self.graph, &present, &stored.names, &staying.names)?;
+        let shared = matches.leaves(&stored.leaves);
+        if !shared.is_empty() {
+            stored = rebuild::rebuild(self, &manifest, &blocks, shared)?;
         }
-        for pair in functions.iter().zip(&manifest.functions) {
-            if let (Value::Fn(function), manifest::Function::Fn(kept)) = pair {
-                self.watch_names(function, &kept.reads);
+        self.fill_variables(&matches, settings.as_ref())?;
+        for (name, value) in stored.names {
+            let is_setting = settings.as_ref().is_some_and(|names| names.contains(&*name));
+            if !staying.names.contains(&name) {
+                self.bind_restored(&name, value, is_setting);
+            } else if settings.is_some() && !is_setting {
+                self.restore_entries(&name, &value, &staying)?;
             }
         }
         self.set_floatx(floatx);
         self.engine.random.set(Generator::at(seed, evaluations));
-        if !left_behind.is_empty() {
-            let names = listed(left_behind.iter().map(|name| format!("`{name}`")));
-            let message = format!("the variables from before `restore` are still used by {names}");
-            self.warn(Diagnostic::warning(message).help("define again what the checkpoint lacks"));
+        Ok(())
+    }
+
+    fn bind_restored(&mut self, name: &Rc<str>, value: Value, is_setting: bool) {
+        let slot = self.globals.slot(name, false);
+        if let Some(variable) = value.expr().filter(|expr| expr.label().as_ref() == Some(name)) {
+            self.globals.declare(slot, variable);
+        }
+        self.globals.set(slot, value, &self.site);
+        self.note_restored(slot, is_setting);
+    }
+
+    /// Writes the stored contents in one call, and then starts the state of new optimisers from them.
+    fn fill_variables(
+        &mut self,
+        matches: &matching::Matches,
+        settings: Option<&Settings>,
+    ) -> Result<()> {
+        let mut contents = Vec::new();
+        for (own, stored) in matches.variables.values() {
+            if let Some(stored) =
+                stored.variable().filter(|_| !self.is_constant_param(own, settings))
+            {
+                contents.push((
+                    own.clone(),
+                    self.graph.constant(stored.contents.borrow().clone(), &self.site),
+                ));
+            }
+        }
+        let start = |state: &Expr| Some((state.clone(), state.variable()?.owner.get()?.1.clone()));
+        for writes in [contents, matches.new_states.iter().filter_map(start).collect()] {
+            let span = &self.site;
+            let update = |(target, value)| Update {
+                target,
+                combine: None,
+                value,
+                follows: true,
+                is_step: false,
+                span: span.clone(),
+            };
+            let updates: Vec<Update> = writes.into_iter().map(update).collect();
+            if !updates.is_empty() {
+                // A replay must not stop between the parts of a restore.
+                let count = self.script.suspend_count();
+                let done = self.run_once(&Body { results: Vec::new(), updates });
+                self.script.resume_count(count);
+                done?;
+            }
         }
         Ok(())
     }
@@ -100,30 +235,5 @@ impl Interp {
             bail!("a graph is being built, and this would happen once, now, and not at each call");
         }
         Ok(())
-    }
-
-    /// The graphs and `fn`s that stay, and that read variables whose names are about to be rebound.
-    /// A second name for a variable is taken as meant.
-    fn left_behind(&self, restored: &[(Rc<str>, Value)]) -> Vec<Rc<str>> {
-        let rebound: HashSet<&Rc<str>> = restored.iter().map(|(name, _)| name).collect();
-        let roots = |value: &Value| -> Vec<Expr> {
-            match value {
-                Value::Fn(function) => function.body().roots().cloned().collect(),
-                _ => value.expr().cloned().into_iter().collect(),
-            }
-        };
-        let (old, staying): (Vec<_>, Vec<_>) =
-            self.globals.bound().partition(|(name, _)| rebound.contains(name));
-        let old: Vec<Expr> = old.iter().flat_map(|(_, value)| roots(value)).collect();
-        let old: HashSet<u64> = variables(&old).iter().map(Expr::id).collect();
-        let is_behind = |value: &Value| {
-            value.expr().and_then(Expr::variable).is_none()
-                && variables(&roots(value)).iter().any(|variable| old.contains(&variable.id()))
-        };
-        staying
-            .into_iter()
-            .filter(|(_, value)| is_behind(value))
-            .map(|(name, _)| name.clone())
-            .collect()
     }
 }

@@ -98,6 +98,15 @@ impl Dict {
         self.0.borrow().values().for_each(|(_, value)| visit(value));
     }
 
+    /// `change` must not reach the dict.
+    pub fn change_values(&self, change: impl FnMut(&mut Value) -> Result<()>) -> Result<()> {
+        self.0.borrow_mut().values_mut().map(|(_, value)| value).try_for_each(change)
+    }
+
+    pub fn value_at(&self, position: usize) -> Option<Value> {
+        self.0.borrow().get_index(position).map(|(_, (_, value))| value.clone())
+    }
+
     pub fn swap(&self, other: &Self) {
         self.0.swap(&other.0);
     }
@@ -124,7 +133,7 @@ impl Dict {
         self.0.borrow().get(key).map(|(_, value)| value.clone())
     }
 
-    pub(super) fn get(&self, key: &Value) -> Result<Option<Value>> {
+    pub fn get(&self, key: &Value) -> Result<Option<Value>> {
         Ok(self.lookup(&Key::of(key, 0)?))
     }
 

@@ -67,6 +67,10 @@ impl Interp {
         container: &Value,
         index: &Value,
     ) -> Result<Value> {
+        self.note_use(|uses| match index {
+            Value::Slice(_) => uses.whole(container),
+            _ => uses.entry(container, Some(index)),
+        });
         match (container, index) {
             (Value::Dict(dict), key) => dict.get(key)?.ok_or_else(|| self.missing_key(dict, key)),
             (Value::List(items) | Value::Tuple(items), Value::Slice(slice)) => {
@@ -116,6 +120,7 @@ impl Interp {
         index: &Value,
         value: Value,
     ) -> Result<()> {
+        self.note_use(|uses| uses.entry(container, None));
         let list = match container {
             Value::Dict(dict) => {
                 self.script.trail.changing_dict(dict);
@@ -134,7 +139,6 @@ impl Interp {
             let at = position(index, values.len(), container)?;
             values[at] = value;
         }
-        list.grown.set(true);
         Ok(())
     }
 
@@ -146,6 +150,7 @@ impl Interp {
         b: &Value,
     ) -> Result<Option<Value>> {
         use Value::{List, Text, Tuple};
+        self.note_use(|uses| [a, b].into_iter().for_each(|operand| uses.whole(operand)));
         Ok(Some(match (op, a, b) {
             (Operator::Add, Text(a), Text(b)) => Value::text(join(&[a, b], "")?),
             (Operator::Add, List(first), List(second))

@@ -115,6 +115,7 @@ fn next_character(text: &str, offset: &mut usize) -> Option<Value> {
 
 impl Interp {
     pub(in crate::interp) fn iterate(&mut self, value: &Value) -> Result<Iter> {
+        self.note_use(|uses| uses.whole(value));
         Ok(match value {
             Value::Range(range) => {
                 Iter::Range { next: range.start, step: range.step, left: range.len() }
@@ -167,7 +168,6 @@ impl Interp {
         let mut values = list.values.borrow_mut();
         reserve(&mut values, more.len())?;
         values.extend(more);
-        list.grown.set(true);
         Ok(())
     }
 }

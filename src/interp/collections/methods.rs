@@ -109,6 +109,11 @@ impl Interp {
             }
             _ => {}
         }
+        self.note_use(|uses| match (name, arguments.positional.first()) {
+            ("append" | "extend", _) => uses.entry(receiver, None),
+            ("get", Some(key)) => uses.entry(receiver, Some(key)),
+            _ => uses.whole(receiver),
+        });
         let call = Call { name, arguments };
         match receiver {
             Value::Text(text) => self.string_method(text, call),
@@ -133,7 +138,6 @@ impl Interp {
         let (name, length) = (call.name, list.values.borrow().len());
         let insert = |at: usize, item: Value| {
             let mut values = list.values.borrow_mut();
-            list.grown.set(true);
             reserve(&mut values, 1).map(|()| values.insert(at, item))
         };
         let absent = || error!("`{name}` did not find this item");

@@ -1,12 +1,14 @@
 //! A graph that is being built: the updates so far, and the loops and branches that are open.
 
-use super::Meaning;
-
+use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
+use indexmap::IndexMap;
 
+use super::stale::{Read, Watch};
 use crate::diagnostic::{Result, error};
 use crate::graph::{Expr, Outcome, Update, Walk};
 use crate::interp::Interp;
+use crate::interp::seen::Uses;
 
 /// A `fn` whose body is running, or a loop's or a branch's inside or outside one.
 #[derive(Default)]
@@ -21,7 +23,11 @@ pub struct Building {
     pub(super) outcome: Outcome,
     /// By a variable's node: what `updated` gave for it since its last update.
     pub(super) seen_updated: HashMap<u64, Expr>,
-    pub(super) watches: Vec<(usize, Meaning)>,
+    /// The top-level names that the body has read, and the parts of containers.
+    pub(super) reads: IndexMap<usize, Read, RandomState>,
+    pub(super) uses: Uses,
+    /// By its serial number, the watches and the variables of each `fn` that was copied in.
+    pub(super) inlined: IndexMap<u64, (Vec<Watch>, Vec<Expr>), RandomState>,
 }
 
 pub(super) fn innermost_function(building: &mut [Building]) -> Option<&mut Building> {

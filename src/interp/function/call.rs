@@ -13,6 +13,7 @@ use crate::engine::Compiled;
 use crate::graph::{Expr, Pair, Type, disagreement, mention, misfit, variables};
 use crate::interp::Interp;
 use crate::interp::call::{Arguments, Values};
+use crate::interp::edits::Effect;
 use crate::interp::tensor::{Tensor, joined};
 use crate::interp::terms::At;
 use crate::interp::value::Value;
@@ -46,7 +47,7 @@ impl Interp {
     ) -> Result<Value> {
         let is_usual = arguments.fits(function.parameters.iter().map(|parameter| parameter.kind))
             && matches!(function.returned, Value::None | Value::Ellipsis)
-            && function.checked_at.get() == self.globals.rebindings
+            && function.checked_at.get() == self.alarms()
             && self.building.is_empty()
             && arguments.positional.iter().all(is_plain);
         if !is_usual {
@@ -71,8 +72,8 @@ impl Interp {
         let values = arguments.bind(&function.name, parameters, |position| {
             function.parameters[position].default.clone()
         })?;
-        if function.checked_at.get() != self.globals.rebindings {
-            self.warn_of_stale_names(function);
+        if function.checked_at.get() != self.alarms() {
+            self.check_fresh(function)?;
         }
 
         if self.building.is_empty() && values.iter().all(is_plain) {
@@ -84,7 +85,6 @@ impl Interp {
             return self.inline(function, &values);
         }
         self.keeping_random_state(|interp| {
-            interp.items(&values)?.iter().for_each(|value| interp.warn_of_repeats(value, true));
             let evaluated = interp.marked_snapshot(&values)?;
             let values: Values = interp.items(&evaluated)?.into();
             interp.run_function(function, &values)
@@ -170,6 +170,7 @@ impl Interp {
         function: &Function,
         values: &[Value],
     ) -> Result<Value> {
+        self.note_effect(Effect::Call)?;
         let all = |results: &mut Vec<Array>| results.drain(..).collect::<SmallVec<[Array; 4]>>();
         let results = self.results(function, values, all)?;
         function.pack(results.into_iter().map(|result| function.marked(result, values)))
@@ -245,14 +246,8 @@ impl Interp {
             .try_for_each(|update| self.record(update))
             .map_err(|error| self.reached_from_here(error, "in this call"))?;
         if let Some(building) = innermost_function(&mut self.building) {
-            let new: Vec<_> = function
-                .watches
-                .borrow()
-                .iter()
-                .filter(|watch| building.watches.iter().all(|own| own.0 != watch.0))
-                .copied()
-                .collect();
-            building.watches.extend(new);
+            let own = || (function.watches.borrow().clone(), variables(body.roots()));
+            building.inlined.entry(function.serial).or_insert_with(own);
         }
         function.pack(copy.results.into_iter().map(Value::from))
     }

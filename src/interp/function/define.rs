@@ -4,7 +4,7 @@ use super::{Building, Function, Parameter};
 use std::rc::Rc;
 
 use crate::diagnostic::{Result, error};
-use crate::graph::{Body, Expr, Givens, Op, inputs};
+use crate::graph::{Body, Expr, Givens, Op, needed_inputs};
 use crate::interp::Interp;
 use crate::interp::call::{Closure, RoutineBody};
 use crate::interp::declare::MakeType;
@@ -53,6 +53,7 @@ impl Compiler<'_> {
                         )
                     }
                     Source::Named(slot) => {
+                        interp.prepare_read(*slot).map_err(|error| error.at(&name.span))?;
                         named_input(&name.text, interp.peek(frame, *slot), &parameters)
                             .map_err(|error| error.at(&name.span))?
                     }
@@ -65,7 +66,6 @@ impl Compiler<'_> {
                 });
             }
             at.run(interp, |interp| interp.define(&closure, parameters, &clauses))
-                .map(|function| Value::Fn(Rc::new(function)))
         }))
     }
 }
@@ -94,7 +94,7 @@ impl Interp {
         closure: &Closure,
         parameters: Vec<Parameter>,
         clauses: &[Clause],
-    ) -> Result<Function> {
+    ) -> Result<Value> {
         let RoutineBody::Block(block) = &closure.routine.body else {
             unreachable!("only the library is native")
         };
@@ -109,6 +109,7 @@ impl Interp {
         let mut frame = closure
             .frame(parameters.iter().map(|parameter| parameter.input.clone().into()).collect());
         self.building.push(Building::default());
+        self.globals.forget_reads();
         let built = self.run_body(block, &mut frame).and_then(|returned| {
             self.site = site.clone();
             let mut results = Vec::new();
@@ -132,25 +133,28 @@ impl Interp {
                 parameters,
                 Givens::new(Body { results, updates }),
                 returned,
-                Vec::new(),
+                self.graph.binder(),
             );
             for clause in clauses {
                 function = clause.on_function(self, &mut frame, &function, true)?;
             }
             Ok(function)
         });
-        let building = self.building.pop().unwrap_or_default();
+        let mut building = self.building.pop().unwrap_or_default();
+        self.globals.forget_reads();
         self.site = site;
         let function = built?;
-        building.watches.iter().for_each(|&(slot, _)| self.globals.at(slot).watched = true);
-        function.watches.replace(building.watches);
-        self.check_function(&function).map(|()| function)
+        self.check_function(&function)?;
+        function.watches.replace(self.watches(&mut building, closure));
+        let inherited: Vec<Expr> =
+            building.inlined.into_values().flat_map(|(_, own)| own).collect();
+        Ok(self.finished(function, &inherited))
     }
 
     /// Checks what a definition or a `given` can break: that every input is bound and every update stands.
     pub(in crate::interp) fn check_function(&self, function: &Function) -> Result<()> {
         check_outside_loops(function.body())?;
-        let mut free = inputs(function.body().roots());
+        let mut free = needed_inputs(function.body().roots());
         free.retain(|input| function.parameters.iter().all(|parameter| parameter.input != *input));
         let Some(first) = free.first() else {
             return self

@@ -23,8 +23,9 @@ impl Function {
             count => Value::tuple(vec![Value::Ellipsis; count]),
         };
         let parameters = parameters.into_iter().map(parameter).collect();
+        let serial = results.iter().map(Expr::id).max().unwrap_or_default();
         let givens = Givens::new(Body { results, updates: Vec::new() });
-        Self::without_text(name, "", span.clone(), parameters, givens, returned)
+        Self::without_text(name, "", span.clone(), parameters, givens, returned, serial)
     }
 
     /// One whose graph is there already. `returned` has `...` in the place of each result.
@@ -35,6 +36,7 @@ impl Function {
         parameters: Vec<Parameter>,
         givens: Givens,
         returned: Value,
+        serial: u64,
     ) -> Self {
         let definition = Definition {
             name: Name { text: name.into(), span: signature.clone() },
@@ -44,6 +46,6 @@ impl Function {
             comment: help.into(),
             signature,
         };
-        Self::new(&Rc::new(definition), parameters, givens, returned, Vec::new())
+        Self::new(&Rc::new(definition), parameters, givens, returned, serial)
     }
 }

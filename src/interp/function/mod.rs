@@ -7,7 +7,7 @@ mod loaded;
 mod stale;
 
 pub use building::Building;
-use stale::Meaning;
+use stale::Watch;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
@@ -61,9 +61,13 @@ pub struct Function {
     /// With the variables that a call reads, if there are any.
     compiled: OnceCell<(Compiled, Option<Marks>)>,
     pub history: History,
-    /// Top-level names that the body read, and the count of rebindings when they were last looked at.
-    watches: RefCell<Vec<(usize, Meaning)>>,
+    /// Above the number of every node that it was made from. A frozen copy has the same.
+    pub serial: u64,
+    /// What it took as fixed, and the count of alarms when all that was last found unchanged.
+    watches: RefCell<Vec<Watch>>,
     checked_at: Cell<u64>,
+    /// The loop that made it is running, and has gone on to a later pass.
+    is_from_earlier_pass: Cell<bool>,
 }
 
 impl Function {
@@ -90,14 +94,10 @@ impl Function {
     }
 
     /// This function with other parameters and another body.
-    pub fn derived(&self, parameters: Vec<Parameter>, givens: Givens) -> Self {
-        Self::new(
-            &self.definition,
-            parameters,
-            givens,
-            self.returned.clone(),
-            self.watches.borrow().clone(),
-        )
+    pub fn derived(&self, parameters: Vec<Parameter>, givens: Givens, serial: u64) -> Self {
+        let derived =
+            Self::new(&self.definition, parameters, givens, self.returned.clone(), serial);
+        Self { watches: self.watches.clone(), ..derived }
     }
 
     fn new(
@@ -105,7 +105,7 @@ impl Function {
         parameters: Vec<Parameter>,
         givens: Givens,
         returned: Value,
-        watches: Vec<(usize, Meaning)>,
+        serial: u64,
     ) -> Self {
         Self {
             name: definition.name.text.clone(),
@@ -116,8 +116,10 @@ impl Function {
             returned,
             compiled: OnceCell::new(),
             history: History::default(),
-            watches: RefCell::new(watches),
-            checked_at: Cell::new(0),
+            serial,
+            watches: RefCell::default(),
+            checked_at: Cell::new(u64::MAX),
+            is_from_earlier_pass: Cell::new(false),
         }
     }
 

@@ -1,88 +1,317 @@
-//! Warning when a name that a `fn` read at its definition has been declared anew.
+//! Stale `fn`s: what a body read, and the error for a call after any of that has changed.
 
-use super::Function;
+use std::cell::RefCell;
+use std::rc::{Rc, Weak};
+
 use super::building::innermost_function;
-
-use crate::array::Number;
-use crate::diagnostic::Diagnostic;
-use crate::graph::variables;
+use super::{Building, Function};
+use crate::diagnostic::{Diagnostic, Result, Span, error};
+use crate::graph::{Expr, Type, variables};
 use crate::interp::Interp;
-use crate::interp::value::Value;
+use crate::interp::call::Closure;
+use crate::interp::collections::Dict;
+use crate::interp::scope::{Frame, Local, Slot};
+use crate::interp::seen::{Exprs, Seen, Uses, entry, is_same};
+use crate::interp::value::{Items, Value};
 
-/// What a top-level name meant to a `fn`.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Meaning {
-    /// The bits of an `f64`, and the number as an integer.
-    Number(u64, i64),
-    /// A node's number.
-    Variable(u64),
+/// Something that a `fn` took as fixed.
+#[derive(Clone)]
+pub struct Watch {
+    name: Rc<str>,
+    subject: Subject,
+    seen: Rc<Seen>,
+    /// The list or dict that the name held.
+    container: Option<Container>,
 }
 
-impl Meaning {
-    fn of(value: &Value) -> Option<Self> {
-        let number = value
-            .number()
-            .map(|number: Number| Self::Number(number.to::<f64>().to_bits(), number.to()));
-        number.or_else(|| {
-            value
-                .expr()
-                .filter(|expr| expr.variable().is_some())
-                .map(|expr| Self::Variable(expr.id()))
-        })
+#[derive(Clone)]
+enum Container {
+    List(Weak<Items>),
+    Dict(Weak<Dict>),
+}
+
+impl Watch {
+    fn bare(name: Rc<str>, subject: Subject) -> Self {
+        Self { name, subject, seen: Rc::new(Seen::Anything), container: None }
+    }
+
+    fn container(&self) -> Option<Value> {
+        match self.container.as_ref()? {
+            Container::List(list) => list.upgrade().map(Value::List),
+            Container::Dict(dict) => dict.upgrade().map(Value::Dict),
+        }
+    }
+}
+
+#[derive(Clone)]
+enum Subject {
+    Global(usize),
+    /// That this node is still the variable that was last declared under this top-level name.
+    Declaration(usize, u64),
+    Captured(Weak<RefCell<Option<Value>>>),
+    /// It had changed before the `fn` was stored in a checkpoint.
+    Gone,
+}
+
+/// A top-level name that a body has read.
+pub struct Read {
+    value: Value,
+    is_of_shape: bool,
+}
+
+/// What has changed, such as `settings['rate']`.
+pub struct Change {
+    pub what: String,
+    is_declaration: bool,
+    span: Option<Span>,
+}
+
+impl Function {
+    /// `frozen(f)`.
+    pub fn frozen(&self) -> Self {
+        let frozen = self.derived(self.parameters.clone(), self.givens.clone(), self.serial);
+        frozen.watches.take();
+        frozen
+    }
+
+    /// The pass of the loop that made it has ended.
+    pub fn outlast_pass(&self) {
+        self.is_from_earlier_pass.set(true);
+    }
+
+    /// Each top-level name that it read, with the keys that lead to what it read there.
+    pub fn reads(&self) -> Vec<(Rc<str>, Vec<Value>)> {
+        let watches = self.watches.borrow();
+        let is_named =
+            |it: &&Watch| matches!(it.subject, Subject::Global(_) | Subject::Declaration(..));
+        let named = watches.iter().filter(is_named);
+        named
+            .flat_map(|it| it.seen.paths().into_iter().map(|keys| (it.name.clone(), keys)))
+            .collect()
     }
 }
 
 impl Interp {
-    pub(in crate::interp) fn note_read(&mut self, slot: usize, value: &Value) {
-        if let (Some(building), Some(meaning)) =
-            (innermost_function(&mut self.building), Meaning::of(value))
-            && self.globals.at(slot).value.is_some()
-            && building.watches.iter().all(|watch| watch.0 != slot)
-        {
-            building.watches.push((slot, meaning));
-        }
+    /// Rises with each change that may make a `fn` stale, so that a call need look no further.
+    #[inline(always)]
+    pub(super) fn alarms(&self) -> u64 {
+        self.globals.alarms + self.script.trail.wires.alarms
     }
 
-    /// The top-level names that a `fn` read, and that still mean what they did.
-    pub(in crate::interp) fn names_read(&mut self, function: &Function) -> Vec<String> {
-        let unchanged = |&(slot, then): &(usize, Meaning)| {
-            let global = self.globals.at(slot);
-            (global.value.as_ref().and_then(Meaning::of) == Some(then))
-                .then(|| global.name.to_string())
+    /// The running body has read a top-level name, or only the shape of what that holds.
+    pub(in crate::interp) fn note_read(&mut self, slot: usize, is_of_shape: bool) {
+        let (Some(building), Some(value)) =
+            (innermost_function(&mut self.building), self.globals.at(slot).value.clone())
+        else {
+            return;
         };
-        function.watches.borrow().iter().filter_map(unchanged).collect()
+        let is_of_shape = is_of_shape && value.array().is_some();
+        let read = building.reads.entry(slot).or_insert(Read { value, is_of_shape });
+        read.is_of_shape &= is_of_shape;
     }
 
-    /// Makes a `fn` warn if one of these names is declared anew.
-    pub(in crate::interp) fn watch_names(&mut self, function: &Function, names: &[String]) {
-        for name in names {
-            let slot = self.globals.slot(&name.as_str().into(), false);
-            let global = self.globals.at(slot);
-            global.watched = true;
-            let meaning = global.value.as_ref().and_then(Meaning::of);
-            function.watches.borrow_mut().extend(meaning.map(|meaning| (slot, meaning)));
+    /// Tells the running body, if there is one, how a container is being used.
+    #[inline]
+    pub(in crate::interp) fn note_use(&mut self, note: impl FnOnce(&mut Uses)) {
+        if let Some(building) = innermost_function(&mut self.building) {
+            note(&mut building.uses);
         }
     }
 
-    /// Warns, once for each, of names that no longer mean what they did at the definition.
-    #[cold]
-    pub(super) fn warn_of_stale_names(&mut self, function: &Function) {
-        function.checked_at.set(self.globals.rebindings);
-        let mut watches = function.watches.take();
-        watches.retain(|&(slot, then)| {
+    /// The watches of a body that has just run. What it changed itself is left out.
+    pub(super) fn watches(&mut self, building: &mut Building, closure: &Closure) -> Vec<Watch> {
+        let (mut watches, uses) = (Vec::new(), &building.uses);
+        building.inlined.values().for_each(|(own, _)| watches.extend(own.iter().cloned()));
+        for (slot, Read { value, is_of_shape }) in building.reads.drain(..) {
             let global = self.globals.at(slot);
-            let (name, rebound_at) = (global.name.clone(), global.rebound_at.clone());
-            let help = match (then, global.value.as_ref().and_then(Meaning::of)) {
-                (_, now) if now == Some(then) => return true,
-                (Meaning::Variable(_), None) => return true,
-                (Meaning::Variable(id), _) if variables(function.body().roots()).iter().all(|variable| variable.id() != id) => return false,
-                (Meaning::Variable(_), _) => format!("to change a variable's contents, use `set {name} = ...`; to use the new one, pass it as a parameter or define `{}` again", function.name),
-                (Meaning::Number(..), _) => format!("make `{name}` a parameter, or a shared variable that you `set`"),
+            let name = global.name.clone();
+            if global.value.as_ref().is_some_and(|now| is_same(&value, now)) {
+                let seen = match value.array().filter(|_| is_of_shape) {
+                    Some(array) => Seen::Shape(Type::of(array)),
+                    None => Seen::of(&value, uses),
+                };
+                watches.push(self.watch(name, Subject::Global(slot), &value, seen));
+            }
+        }
+        for (capture, cell) in closure.routine.captures.iter().zip(&closure.captured) {
+            let Some(value) = cell.borrow().clone().filter(|_| !capture.is_assigned) else {
+                continue;
             };
-            let warning = Diagnostic::warning(format!("`{}` still uses the `{name}` that it was defined with", function.name)).help(help);
-            self.warn(rebound_at.iter().fold(warning, |warning, span| warning.because(span, format!("`{name}` was declared anew here"))));
-            false
-        });
+            let subject = Subject::Captured(self.script.trail.weak(cell));
+            watches.push(self.watch(capture.name.clone(), subject, &value, Seen::of(&value, uses)));
+        }
+        watches
+    }
+
+    fn watch(&mut self, name: Rc<str>, subject: Subject, value: &Value, seen: Seen) -> Watch {
+        let container = match value {
+            Value::List(items) => Some(Container::List(self.script.trail.weak(items))),
+            Value::Dict(dict) => Some(Container::Dict(self.script.trail.weak(dict))),
+            _ => None,
+        };
+        Watch { name, subject, seen: Rc::new(seen), container }
+    }
+
+    /// Makes a restored `fn` watch the names that it read, given what each held and the keys read.
+    pub(in crate::interp) fn watch_stored(
+        &mut self,
+        function: &Function,
+        reads: &[(Rc<str>, Value, Vec<Value>)],
+        changed: Option<&str>,
+    ) {
+        let (mut uses, mut watches) = (Uses::default(), Vec::new());
+        for (_, value, keys) in reads {
+            let step = |part: Value, key| {
+                uses.entry(&part, Some(key));
+                entry(&part, key)
+            };
+            keys.iter().try_fold(value.clone(), step).inspect(|part| uses.whole(part));
+        }
+        for same in reads.chunk_by(|a, b| a.0 == b.0) {
+            let (name, value, _) = &same[0];
+            let subject = Subject::Global(self.globals.slot(name, false));
+            watches.push(self.watch(name.clone(), subject, value, Seen::of(value, &uses)));
+        }
+        let gone = |name: &str| Watch::bare(name.into(), Subject::Gone);
+        watches.extend(changed.map(gone));
         function.watches.replace(watches);
+        let is_current = |expr: &Expr| reads.iter().any(|(_, value, _)| value.expr() == Some(expr));
+        self.watch_variables(function, is_current);
+    }
+
+    /// A new `fn` as a value. It has `inherited` some variables from other `fn`s, with their watches.
+    pub(in crate::interp) fn finished(&mut self, function: Function, inherited: &[Expr]) -> Value {
+        let old: foldhash::HashSet<u64> = inherited.iter().map(Expr::id).collect();
+        self.watch_variables(&function, |variable| !old.contains(&variable.id()));
+        let function = Rc::new(function);
+        // The check tells names and containers to raise an alarm.
+        self.change_for(&function);
+        self.live.passes.follow_function(&function);
+        Value::Fn(function)
+    }
+
+    /// Of several variables under one name, as layers may be, only the latest is that name's.
+    fn watch_variables(&mut self, function: &Function, is_new: impl Fn(&Expr) -> bool) {
+        let held = variables(function.body().roots());
+        let (mut watches, mut names) =
+            (function.watches.borrow_mut(), foldhash::HashSet::default());
+        let ids: foldhash::HashSet<u64> = held.iter().map(Expr::id).collect();
+        watches.retain(
+            |watch| !matches!(watch.subject, Subject::Declaration(_, id) if !ids.contains(&id)),
+        );
+        for expr in held.iter().rev() {
+            let Some(variable) = expr.variable().filter(|it| it.is_top_level.get()) else {
+                continue;
+            };
+            let name = variable.leaf.name.clone();
+            if names.insert(name.clone()) && is_new(expr) {
+                let subject = Subject::Declaration(self.globals.slot(&name, false), expr.id());
+                watches.push(Watch::bare(name, subject));
+            }
+        }
+    }
+
+    fn change(&mut self, watch: &Watch, serial: u64) -> Option<Change> {
+        let (mut span, container) = (None, watch.container());
+        let now = match &watch.subject {
+            Subject::Global(slot) => {
+                self.synchronise(*slot);
+                let global = self.globals.at(*slot);
+                (global.is_watched, span) = (true, global.past.rebound_at.clone());
+                global.value.clone()
+            }
+            Subject::Declaration(slot, id) => {
+                let global = self.globals.at(*slot);
+                global.is_watched = true;
+                let latest = global.past.declared.as_ref().filter(|latest| latest.id != *id)?;
+                let span = Some(latest.span.clone());
+                return Some(Change { what: watch.name.to_string(), is_declaration: true, span });
+            }
+            Subject::Captured(cell) => {
+                self.script.trail.wires.watch(cell.as_ptr().addr());
+                // The call that had the name may have ended, while its container is still about.
+                match cell.upgrade() {
+                    Some(cell) => cell.borrow().clone(),
+                    None => Some(container.clone()?),
+                }
+            }
+            Subject::Gone => {
+                return Some(Change { what: watch.name.to_string(), is_declaration: false, span });
+            }
+        };
+        let is_in_place =
+            container.zip(now.as_ref()).is_some_and(|(then, now)| then.address() == now.address());
+        let exprs = if is_in_place { Exprs::Strictly } else { Exprs::AsLabels(serial) };
+        let wires = &mut self.script.trail.wires;
+        let keys = watch.seen.change(now.as_ref(), exprs, &mut |address| wires.watch(address))?;
+        let span = span.filter(|_| keys.is_empty());
+        Some(Change { what: format!("{}{keys}", watch.name), is_declaration: false, span })
+    }
+
+    fn forget_changes(&mut self, function: &Function) {
+        let mut watches = function.watches.take();
+        watches.retain(|watch| self.change(watch, function.serial).is_none());
+        function.watches.replace(watches);
+    }
+
+    /// The loop that made a `fn` has ended. Neither what that changed nor its own `names` count.
+    pub(in crate::interp) fn outlast_loop(
+        &mut self,
+        function: &Function,
+        frame: &Frame,
+        names: &[Slot],
+    ) {
+        self.forget_changes(function);
+        function.is_from_earlier_pass.set(false);
+        let is_own = |subject: &Subject| {
+            names.iter().any(|name| match (subject, *name) {
+                (Subject::Global(own), Slot::Global(slot)) => *own == slot,
+                (Subject::Captured(own), Slot::Local(slot)) => {
+                    matches!(&frame[slot], Local::Cell(cell) if Rc::as_ptr(cell) == own.as_ptr())
+                }
+                _ => false,
+            })
+        };
+        function.watches.borrow_mut().retain(|watch| !is_own(&watch.subject));
+    }
+
+    /// The first thing that makes a `fn` stale.
+    pub(in crate::interp) fn change_for(&mut self, function: &Function) -> Option<Change> {
+        if function.is_from_earlier_pass.get() {
+            self.forget_changes(function);
+        }
+        self.script.trail.wires.limit();
+        let watches = function.watches.take();
+        let change = watches.iter().find_map(|watch| self.change(watch, function.serial));
+        function.watches.replace(watches);
+        if change.is_none() && !self.is_rebuilding() {
+            function.checked_at.set(self.alarms());
+        }
+        change
+    }
+
+    #[cold]
+    pub(in crate::interp) fn check_fresh(&mut self, function: &Function) -> Result<()> {
+        let Some(Change { what, is_declaration, span }) = self.change_for(function) else {
+            return Ok(());
+        };
+        let name = &function.name;
+        let (error, instead) = match is_declaration {
+            true => (
+                error!(
+                    "`{name}` is stale: `{what}` was declared anew, and `{name}` holds the old one"
+                ),
+                format!("to change a variable's contents, write `set {what} = ...`"),
+            ),
+            false => (
+                error!("`{name}` is stale: `{what}` has changed since `{name}` was defined"),
+                "what is to change between calls can be a parameter, or a shared variable".into(),
+            ),
+        };
+        let label = if is_declaration { "declared anew here" } else { "changed here" };
+        let error = span.iter().fold(error, |error: Diagnostic, span| error.because(span, label));
+        Err(error.because(&function.definition.signature, "defined here").help(format!(
+            "`:refresh` builds it again, and `frozen({name})` keeps its old meaning; {instead}"
+        )))
     }
 }

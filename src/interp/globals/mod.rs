@@ -2,15 +2,18 @@
 
 mod shelf;
 
-use std::rc::Rc;
+use std::mem::{replace, take};
+use std::rc::{Rc, Weak};
 
 use foldhash::HashMap;
 
 use super::Interp;
+use super::edits::Link;
 use super::value::Value;
 use crate::array::DType;
 use crate::diagnostic::Span;
 use crate::engine::MAX_KEPT_EACH;
+use crate::graph::{Expr, Variable};
 use shelf::Shelf;
 
 #[derive(Default)]
@@ -19,8 +22,11 @@ pub struct Globals {
     user: HashMap<Rc<str>, usize>,
     library: HashMap<Rc<str>, usize>,
     shelf: Shelf,
-    /// Rises whenever a watched name is bound, so that a call need look no further while it stands.
-    pub rebindings: u64,
+    /// Rises whenever a watched name is bound.
+    pub alarms: u64,
+    /// Counts statements, and the points in one from which reads are told again.
+    clock: u64,
+    pub statement: Statement,
     /// Zero while nothing is kept for `:undo`, and otherwise different for each entry.
     period: u64,
     kept: Vec<Former>,
@@ -28,19 +34,55 @@ pub struct Globals {
     underscore_is_users: bool,
 }
 
+/// The top-level statement that is running.
+#[derive(Default)]
+pub struct Statement {
+    serial: u64,
+    /// The slots that it has bound.
+    pub written: Vec<usize>,
+    /// The notebook's cell that it stands in.
+    pub cell: Option<u32>,
+    /// It is a definition that is being built again, and all that it binds will be taken back.
+    is_on_trial: bool,
+}
+
+/// What a trial has put aside.
+pub struct Suspended(Statement, u64, Vec<Former>);
+
 pub struct Global {
     pub name: Rc<str>,
     pub value: Option<Value>,
     /// The library's slot of this name.
     hidden: Option<usize>,
-    /// Some `fn` read it at its definition.
-    pub watched: bool,
+    /// Some `fn` has read it, and wants an alarm when it is next bound.
+    pub is_watched: bool,
+    pub is_read_by_function: bool,
+    read_at: u64,
+    pub past: Past,
+}
+
+/// How a name came by its value. It is taken back together with the value.
+#[derive(Clone, Default)]
+pub struct Past {
     /// Where it last went from an expression over variables to something else.
     pub ceased_at: Option<Span>,
     /// Where it was last bound while watched.
     pub rebound_at: Option<Span>,
-    /// The period in which its old value was last kept.
+    pub declared: Option<Rc<Declared>>,
+    /// Its definition, and the version of that which the value is.
+    pub link: Option<Rc<Link>>,
+    pub version: u64,
+    /// The statement that last bound it, and the period in which its old value was last kept.
+    written_in: u64,
     kept_in: u64,
+}
+
+/// The latest `shared` statement of a name.
+pub struct Declared {
+    pub id: u64,
+    pub span: Span,
+    variable: Weak<Variable>,
+    statement: u64,
 }
 
 /// What a name held before an entry bound it.
@@ -50,8 +92,7 @@ pub struct Former {
     slot: usize,
     /// It was changed in place, and was too large to copy first.
     is_lost: bool,
-    ceased_at: Option<Span>,
-    rebound_at: Option<Span>,
+    past: Past,
 }
 
 /// The state of `_`, which even an entry that only looks may change.
@@ -70,10 +111,10 @@ impl Globals {
                 name: name.clone(),
                 value: None,
                 hidden,
-                watched: false,
-                rebound_at: None,
-                ceased_at: None,
-                kept_in: 0,
+                is_watched: false,
+                is_read_by_function: false,
+                read_at: 0,
+                past: Past::default(),
             });
             self.slots.len() - 1
         })
@@ -96,50 +137,119 @@ impl Globals {
         self.shelf.get(slot, self).or(self.slots[slot].value.as_ref())
     }
 
+    /// Begins a statement.
+    pub fn begin_statement(&mut self, cell: Option<u32>) {
+        self.forget_reads();
+        self.statement = Statement { serial: self.clock, cell, ..Statement::default() };
+    }
+
+    /// From here on, the first read of each name is told again.
+    pub fn forget_reads(&mut self) {
+        self.clock += 1;
+    }
+
+    #[inline(always)]
+    pub fn is_unread(&self, slot: usize) -> bool {
+        self.slots[slot].read_at != self.clock
+    }
+
+    pub fn mark_read(&mut self, slot: usize) {
+        self.slots[slot].read_at = self.clock;
+    }
+
+    /// Whether the running statement has bound it.
+    #[inline(always)]
+    pub fn is_written(&self, slot: usize) -> bool {
+        self.slots[slot].past.written_in == self.statement.serial
+    }
+
     #[inline]
     pub fn set(&mut self, slot: usize, value: Value, span: &Span) {
-        if self.slots[slot].kept_in != self.period {
-            self.keep(slot);
+        if !self.is_written(slot) {
+            self.first_write(slot, value.is_none());
         }
         let global = &mut self.slots[slot];
         if global.value.as_ref().and_then(Value::expr).is_some_and(|old| old.reads().variable) {
-            global.ceased_at = value.expr().is_none().then(|| span.clone());
+            global.past.ceased_at = value.expr().is_none().then(|| span.clone());
         }
         global.value = Some(value);
-        if global.watched {
-            global.rebound_at = Some(span.clone());
-            self.rebindings += 1;
+        if global.is_watched {
+            global.past.rebound_at = Some(span.clone());
+            self.alarm(slot);
         }
+    }
+
+    pub fn alarm(&mut self, slot: usize) {
+        self.alarms += u64::from(std::mem::take(&mut self.slots[slot].is_watched));
+    }
+
+    /// Comes before a name is bound to the variable that it declares.
+    pub fn declare(&mut self, slot: usize, expr: &Expr) {
+        let Some(variable) = expr.variable() else { return };
+        self.keep(slot);
+        let (statement, span) = (self.statement.serial, variable.leaf.span.clone());
+        let new = Declared { id: expr.id(), span, variable: Rc::downgrade(variable), statement };
+        // A loop that declares a name on each pass is making many variables, not replacing one.
+        let old = self.slots[slot].past.declared.replace(Rc::new(new));
+        let old =
+            old.filter(|old| old.statement == statement).and_then(|old| old.variable.upgrade());
+        old.inspect(|old| old.is_top_level.set(false));
+        variable.is_top_level.set(true);
     }
 
     /// Empties a slot, so that its value can be changed in place before it is set again.
     pub fn vacate(&mut self, slot: usize) {
-        if self.slots[slot].kept_in != self.period
-            && let Some(former) = self.keep(slot)
-        {
-            let is_large =
-                |old: &mut Value| old.array().is_some_and(|old| old.bytes() > MAX_KEPT_EACH);
-            former.is_lost = former.value.take_if(is_large).is_some();
+        if !self.is_written(slot) {
+            let count = self.kept.len();
+            self.first_write(slot, false);
+            let is_large = |old: &mut Value| {
+                !self.statement.is_on_trial
+                    && old.array().is_some_and(|old| old.bytes() > MAX_KEPT_EACH)
+            };
+            if let Some(former) = self.kept.get_mut(count) {
+                former.is_lost = former.value.take_if(is_large).is_some();
+            }
         }
         self.slots[slot].value = None;
     }
 
+    /// With `is_freeing`, the name is being set to `None`.
     #[cold]
-    fn keep(&mut self, slot: usize) -> Option<&mut Former> {
-        let global = &mut self.slots[slot];
-        global.kept_in = self.period;
-        if self.period == 0 {
-            return None;
+    fn first_write(&mut self, slot: usize, is_freeing: bool) {
+        self.keep(slot);
+        let (global, statement) = (&mut self.slots[slot], &mut self.statement);
+        global.past.written_in = statement.serial;
+        statement.written.push(slot);
+        if let Some(link) = global.past.link.as_ref().filter(|_| !statement.is_on_trial) {
+            let reader = statement.cell.filter(|_| global.read_at >= statement.serial);
+            link.binding().shadow(reader, is_freeing);
         }
-        self.kept.push(Former {
-            name: global.name.clone(),
-            value: global.value.clone(),
-            slot,
-            is_lost: false,
-            ceased_at: global.ceased_at.clone(),
-            rebound_at: global.rebound_at.clone(),
-        });
-        self.kept.last_mut()
+    }
+
+    /// Comes before any change to a name, for `:undo`.
+    pub fn keep(&mut self, slot: usize) {
+        let global = &mut self.slots[slot];
+        if self.period != 0 && global.past.kept_in != self.period {
+            let (name, value, past) =
+                (global.name.clone(), global.value.clone(), global.past.clone());
+            self.kept.push(Former { name, value, slot, is_lost: false, past });
+            global.past.kept_in = self.period;
+        }
+    }
+
+    /// Begins a statement within the running one, whose bindings `end_trial` takes back.
+    pub fn begin_trial(&mut self) -> Suspended {
+        let outer = Suspended(take(&mut self.statement), self.period, take(&mut self.kept));
+        self.begin_statement(None);
+        // No entry has a period this high.
+        (self.statement.is_on_trial, self.period) = (true, !self.clock);
+        outer
+    }
+
+    pub fn end_trial(&mut self, Suspended(statement, period, kept): Suspended) {
+        replace(&mut self.kept, kept).into_iter().for_each(|former| _ = self.restore(former));
+        (self.statement, self.period) = (statement, period);
+        self.forget_reads();
     }
 
     /// `period` is not zero, and was never used before.
@@ -156,9 +266,8 @@ impl Globals {
     pub fn restore(&mut self, former: Former) -> bool {
         let global = &mut self.slots[former.slot];
         if !former.is_lost {
-            global.value = former.value;
-            (global.ceased_at, global.rebound_at) = (former.ceased_at, former.rebound_at);
-            self.rebindings += 1;
+            (global.value, global.past) = (former.value, former.past);
+            self.alarms += 1;
         }
         !former.is_lost
     }
@@ -181,6 +290,7 @@ impl Globals {
     pub fn restore_result(&mut self, result: LastResult) {
         let slot = self.slot(&"_".into(), false);
         (self.slots[slot].value, self.underscore_is_users) = (result.value, result.is_users);
+        self.slots[slot].past.link = None;
     }
 
     /// The user's top-level value of this name.
@@ -189,7 +299,7 @@ impl Globals {
     }
 
     pub fn ceased_at(&self, name: &str) -> Option<&Span> {
-        self.slots[*self.user.get(name)?].ceased_at.as_ref()
+        self.slots[*self.user.get(name)?].past.ceased_at.as_ref()
     }
 
     /// The public library value of this name.
@@ -220,6 +330,11 @@ impl Globals {
             .enumerate()
             .filter(is_users)
             .filter_map(|(_, global)| Some((&global.name, global.value.as_ref()?)))
+    }
+
+    /// The slots of `bound`.
+    pub fn bound_slots(&self) -> Vec<usize> {
+        self.bound().map(|(name, _)| self.user[name]).collect()
     }
 
     pub fn provide(&mut self, name: &str, value: Value) {
@@ -259,6 +374,7 @@ impl Globals {
 impl Interp {
     pub(super) fn load_prelude(&mut self) {
         self.globals.stock();
+        self.globals.begin_statement(None);
         self.set_floatx(self.floatx);
     }
 

@@ -8,6 +8,7 @@ use foldhash::HashMap;
 
 use crate::diagnostic::Span;
 use crate::engine::{Choice, Generator};
+use crate::interp::edits::CellRun;
 
 /// How many readings of the clock are kept for one statement.
 pub const MAX_READINGS: usize = 10_000;
@@ -28,6 +29,7 @@ pub struct Step {
 pub struct Context {
     pub random: Generator,
     pub engine: Choice,
+    pub cell: Option<CellRun>,
 }
 
 pub enum Form {

@@ -12,12 +12,15 @@ mod replay;
 mod source;
 mod trail;
 mod undo;
+mod wires;
 mod writer;
 
 use std::path::PathBuf;
 use std::rc::Rc;
 
 pub use source::{read_source, resolve, with_home};
+pub use trail::held_bytes;
+pub use undo::in_words;
 
 use super::Interp;
 use crate::diagnostic::{Result, Source, Span, error};
@@ -29,6 +32,8 @@ use crate::syntax::{self, Statement, StatementKind};
 pub struct State {
     /// Set by `:quit`, until the next entry.
     pub quit: bool,
+    /// The id of the notebook's cell that the next entry is.
+    pub next_cell: Option<String>,
     /// The files that are being used, the innermost last.
     open: Vec<PathBuf>,
     history: undo::History,
@@ -44,6 +49,21 @@ pub struct State {
     params: params::Params,
     /// It is dropped after all that holds values, so that it can free their cycles.
     pub(super) trail: trail::Trail,
+}
+
+impl State {
+    pub(super) fn keeps_history(&self) -> bool {
+        self.history.is_open()
+    }
+
+    /// Changes from here to `resume_count` are not the session's.
+    pub(super) fn suspend_count(&mut self) -> (u64, u64) {
+        (self.replay.changes, std::mem::take(&mut self.replay.stop_at))
+    }
+
+    pub(super) fn resume_count(&mut self, count: (u64, u64)) {
+        (self.replay.changes, self.replay.stop_at) = count;
+    }
 }
 
 /// Where a used file's statements stand.
@@ -65,7 +85,13 @@ impl Interp {
         self.script.open.extend(std::fs::canonicalize(&source.name));
         let source = Rc::new(source.mended());
         self.open_entry(Span { source: source.clone(), start: 0, end: source.text.len() as u32 });
+        if let Some(id) = self.script.next_cell.take() {
+            self.begin_cell(id, &source.name);
+        }
         let result = self.run_source(&source, Level::Top);
+        if result.is_ok() && !self.script.quit {
+            self.drop_names();
+        }
         self.settle();
         if self.script.quit || result.is_ok() && !self.medium.is_interactive {
             self.warn_of_unread_params();
@@ -77,12 +103,15 @@ impl Interp {
     pub fn settle(&mut self) {
         self.building.clear();
         self.depth = 0;
+        self.live.settle();
         self.script.open.clear();
         self.script.replay.stop_at = 0;
         if let Some(span) = self.script.running.take() {
+            self.end_definition(&span, None);
             self.record_missing(&span, "this was stopped by a bug in Tallow".into());
             self.script.history.note_action();
         }
+        self.end_cell();
         self.close_entry();
     }
 

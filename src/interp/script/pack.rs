@@ -61,6 +61,7 @@ fn can_join(first: &Step, next: &Step) -> bool {
     is_plain(first)
         && is_plain(next)
         && first.before.engine == next.before.engine
+        && first.before.cell == next.before.cell
         && first.span.source.folder == next.span.source.folder
 }
 

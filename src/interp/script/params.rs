@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use crate::array::{DType, Number};
 use crate::diagnostic::{Diagnostic, Result, error};
+use crate::interp::seen::is_same;
 use crate::interp::tensor::natural;
 use crate::interp::value::{MAX_NESTING, Value};
 use crate::interp::{Event, Interp};
@@ -15,11 +16,24 @@ pub struct Params {
     pub replayed: Vec<(String, String)>,
     /// The names that `param` has looked for.
     pub asked: BTreeSet<Rc<str>>,
+    /// What it last gave for each.
+    values: foldhash::HashMap<Rc<str>, Value>,
     pub has_warned: bool,
 }
 
 impl Interp {
     pub(in crate::interp) fn param(&mut self, name: &Rc<str>, default: &Value) -> Result<Value> {
+        self.note_param();
+        let value = self.read_param(name, default)?;
+        self.script.params.values.insert(name.clone(), value.clone());
+        Ok(value)
+    }
+
+    pub(in crate::interp) fn is_param(&self, value: &Value) -> bool {
+        self.script.params.values.values().any(|own| is_same(own, value))
+    }
+
+    fn read_param(&mut self, name: &Rc<str>, default: &Value) -> Result<Value> {
         let params = &mut self.script.params;
         params.asked.insert(name.clone());
         let mut given = params.replayed.iter().chain(&self.settings.params);

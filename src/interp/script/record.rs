@@ -2,12 +2,15 @@
 
 use std::io::Write;
 use std::path::Path;
+use std::rc::Rc;
 
 use super::journal::{self, Context, Form, MAX_READINGS, Notes, Step};
 use super::{resolve, writer};
-use crate::diagnostic::{Diagnostic, Result, Severity, Span, error};
+use crate::diagnostic::{Diagnostic, Result, Severity, Source, Span, error};
 use crate::files;
 use crate::interp::Interp;
+use crate::interp::edits::Effect;
+use crate::interp::text::quote;
 use crate::interp::value::Value;
 use crate::syntax::{Statement, StatementKind, Term, TermKind};
 
@@ -33,7 +36,7 @@ impl Interp {
         let is_quiet =
             matches!(statement.kind, StatementKind::Term { quiet, .. } if quiet || is_silent);
         let form = Form::Whole { comment: comment.into(), is_quiet };
-        let result = self.recorded(&statement.span, Some(form), |interp| {
+        let result = self.recorded(&statement.span, Some((statement, form)), |interp| {
             interp.note_files_used(statement);
             interp.execute(statement)
         });
@@ -59,17 +62,20 @@ impl Interp {
         self.recorded(&term.span, None, |interp| interp.evaluate_term(term))
     }
 
-    /// Does the work that `span` spells. Without a `form`, it is kept only for its changes.
+    /// Does the work that `span` spells. Without a `statement`, it is kept only for its changes.
     fn recorded<T>(
         &mut self,
         span: &Span,
-        form: Option<Form>,
+        statement: Option<(&Statement, Form)>,
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         let (before, count) = (self.context(), self.script.replay.changes);
         self.script.notes = Notes::default();
         self.script.running = Some(span.clone());
+        let (statement, form) = statement.unzip();
+        self.begin_definition(statement);
         let result = work(self);
+        self.end_definition(span, statement.filter(|_| result.is_ok()));
         self.script.running = None;
         let changes = self.script.replay.changes - count;
         if changes > 0 && !self.script.history.is_open() {
@@ -97,7 +103,11 @@ impl Interp {
     }
 
     pub(super) fn context(&self) -> Context {
-        Context { random: self.engine.random.get(), engine: self.settings.engine }
+        Context {
+            random: self.engine.random.get(),
+            engine: self.settings.engine,
+            cell: self.running_cell(),
+        }
     }
 
     pub(super) fn record_step(&mut self, span: &Span, form: Form, before: Context) {
@@ -111,6 +121,41 @@ impl Interp {
         self.record_step(span, Form::Missing, self.context());
     }
 
+    /// Records a line that does in a script what the session has just done.
+    pub(super) fn record_line(&mut self, text: String) {
+        let (end, folder) = (text.len() as u32, self.site.source.folder.clone());
+        let span =
+            Span { source: Rc::new(Source { name: String::new(), text, folder }), start: 0, end };
+        self.record_step(
+            &span,
+            Form::Whole { comment: String::new(), is_quiet: false },
+            self.context(),
+        );
+        self.script.history.note_action();
+    }
+
+    /// Follows a cell that ran to its end.
+    pub(super) fn drop_names(&mut self) {
+        for slot in
+            self.dropped_names().into_iter().filter(|_| self.medium.is_notebook).collect::<Vec<_>>()
+        {
+            self.drop_name(slot);
+            let name = quote(&self.globals.at(slot).name);
+            self.record_line(format!(":replay dropped={name}"));
+        }
+    }
+
+    /// `:refresh`. A saved script goes on past a `fn` that could not be built again.
+    pub(in crate::interp) fn refresh_recorded(&mut self) -> Result<bool> {
+        let done = self.refresh();
+        match done {
+            Ok(false) if self.edits.log.is_empty() && self.script.keeps_history() => {}
+            Ok(_) => self.record_line(":refresh".into()),
+            Err(_) => self.record_line(":replay refresh=True".into()),
+        }
+        done
+    }
+
     /// A `use` in a function is read at the definition, which has no session to tell.
     fn note_files_used(&mut self, statement: &Statement) {
         let mut pending = vec![];
@@ -121,13 +166,7 @@ impl Interp {
                 StatementKind::Def(definition) | StatementKind::Fn(definition) => {
                     pending.extend(&definition.body)
                 }
-                StatementKind::For { body, .. } | StatementKind::While { body, .. } => {
-                    pending.extend(body)
-                }
-                StatementKind::If { branches, otherwise } => {
-                    pending.extend(branches.iter().flat_map(|(_, body)| body).chain(otherwise))
-                }
-                _ => {}
+                _ => pending.extend(statement.blocks().into_iter().flatten()),
             }
             next = pending.pop();
         }
@@ -147,7 +186,8 @@ impl Interp {
     /// As `count_change`, for a change that is one to undo even if it leaves all as it was.
     pub(in crate::interp) fn count_setting(&mut self) -> Result<()> {
         self.script.history.note_action();
-        self.count_change()
+        self.count_change()?;
+        self.note_effect(Effect::Other)
     }
 
     /// The running statement may do something else in another process, and `:save` is to say why.

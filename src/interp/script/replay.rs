@@ -9,13 +9,13 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 
 use super::journal::{Form, MAX_READINGS};
-use crate::diagnostic::{Diagnostic, Result, Span, bail, error};
+use crate::diagnostic::{Diagnostic, Result, Severity, Span, bail, error};
 use crate::engine::Generator;
 use crate::interp::Interp;
 use crate::interp::value::Value;
 use crate::syntax::{self, Argument};
 
-const KEYS: &str = "it takes `changes=`, `clock=`, `draws=`, `folder=`, `seed=` and `set=`";
+const KEYS: &str = "it takes `cell=`, `changes=`, `clock=`, `draws=`, `dropped=`, `folder=`, `refresh=`, `seed=` and `set=`";
 
 #[derive(Default)]
 pub struct Replay {
@@ -76,6 +76,23 @@ impl Interp {
         let (seed, what) = (self.engine.random.get().position().0, format!("`{key}`"));
         match key {
             "changes" => self.script.replay.next_changes = Some(self.count(value, &what, 1)?),
+            "cell" if value.is_none() => self.end_cell(),
+            "cell" => {
+                let (number, script) = (self.count(value, &what, 1)?, &command.source.name);
+                self.begin_cell(
+                    format!("{number} of {script}"),
+                    &format!("cell {number} of {script}"),
+                );
+            }
+            "dropped" => {
+                let slot = self.globals.slot(value.as_text(&what)?, false);
+                self.drop_name(slot);
+                self.record_line(command.text().into());
+            }
+            "refresh" => match self.refresh_recorded() {
+                Err(error) if error.severity() == Severity::Interrupted => return Err(error),
+                _ => {}
+            },
             "clock" => {
                 let reading = |item: &Value| match item.number().map(|number| number.to::<f64>()) {
                     Some(reading) if reading.is_finite() => Ok(reading),

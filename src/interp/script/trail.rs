@@ -7,7 +7,8 @@ use std::rc::{Rc, Weak};
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use super::cycles::{Cycles, address};
+use super::cycles::{Cycles, Holder, address};
+use super::wires::Wires;
 use crate::engine::MAX_KEPT;
 use crate::graph::FormerLabel;
 use crate::interp::collections::Dict;
@@ -18,11 +19,12 @@ use crate::interp::value::{Items, Value, nested};
 /// the temporaries of a long loop drop out of it.
 #[derive(Default)]
 pub struct Trail {
-    is_on: bool,
+    pub is_on: bool,
     /// By address, which the record's weak pointer keeps from being used again.
     kept: IndexMap<usize, Former, RandomState>,
     sweep_at: usize,
     labels: Vec<FormerLabel>,
+    pub wires: Wires,
     cycles: Cycles,
 }
 
@@ -32,7 +34,6 @@ pub enum Former {
         list: Weak<Items>,
         length: usize,
         items: Option<Vec<Value>>,
-        grown: bool,
     },
     Dict(Weak<Dict>, Dict),
     Cell(Weak<RefCell<Option<Value>>>, Option<Value>),
@@ -75,9 +76,8 @@ impl Former {
 
     pub fn restore(self) {
         match self {
-            Self::List { list, length, items, grown } => {
+            Self::List { list, length, items } => {
                 let Some(list) = list.upgrade() else { return };
-                list.grown.set(grown);
                 match items {
                     Some(items) => drop(list.values.replace(items)),
                     None => list.values.borrow_mut().truncate(length),
@@ -118,10 +118,22 @@ impl Trail {
         }
     }
 
+    #[inline]
+    fn changing<T: Holder + 'static>(&mut self, object: &Rc<T>) {
+        self.cycles.suspect(object);
+        self.wires.trip(address(object));
+    }
+
+    /// The only way to a weak pointer, since the search for cycles takes one as its own mark.
+    pub fn weak<T: Holder + 'static>(&mut self, object: &Rc<T>) -> Weak<T> {
+        self.cycles.suspect(object);
+        Rc::downgrade(object)
+    }
+
     /// Items are about to be added at the end.
     #[inline]
     pub fn extending(&mut self, list: &Rc<Items>) {
-        self.cycles.suspect(list);
+        self.changing(list);
         if self.is_on {
             self.list(list);
         }
@@ -129,7 +141,7 @@ impl Trail {
 
     #[inline]
     pub fn changing_list(&mut self, list: &Rc<Items>) {
-        self.cycles.suspect(list);
+        self.changing(list);
         if self.is_on
             && let Former::List { length, items, .. } = self.list(list)
         {
@@ -139,7 +151,7 @@ impl Trail {
 
     #[inline]
     pub fn changing_dict(&mut self, dict: &Rc<Dict>) {
-        self.cycles.suspect(dict);
+        self.changing(dict);
         if self.is_on {
             self.record(address(dict), || Former::Dict(Rc::downgrade(dict), Dict::clone(dict)));
         }
@@ -147,7 +159,7 @@ impl Trail {
 
     #[inline]
     pub fn changing_cell(&mut self, cell: &Capture) {
-        self.cycles.suspect(cell);
+        self.changing(cell);
         if self.is_on {
             self.record(address(cell), || Former::Cell(Rc::downgrade(cell), cell.borrow().clone()));
         }
@@ -170,7 +182,6 @@ impl Trail {
             list: Rc::downgrade(list),
             length: list.values.borrow().len(),
             items: None,
-            grown: list.grown.get(),
         })
     }
 

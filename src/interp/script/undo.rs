@@ -13,7 +13,7 @@ use crate::engine::{self, Choice, Generator, MAX_KEPT, MAX_KEPT_EACH};
 use crate::graph::FormerLabel;
 use crate::inspect::Shown;
 use crate::interp::globals::{self, LastResult};
-use crate::interp::{Event, Interp};
+use crate::interp::{Event, Interp, edits};
 
 /// How many entries can be taken back.
 const LEVELS: usize = 100;
@@ -57,6 +57,8 @@ struct Done {
     variables: Vec<engine::Former>,
     objects: Vec<trail::Former>,
     labels: Vec<FormerLabel>,
+    /// With those of the looks after it, which may have built on what it did.
+    edits: Vec<edits::Change>,
     bytes: usize,
 }
 
@@ -154,11 +156,15 @@ impl Interp {
                 .chain(objects.iter().map(trail::Former::bytes))
                 .fold(0, usize::saturating_add)
                 .min(MAX_KEPT);
-            let done = Done { entry, names, variables, objects, labels, bytes };
+            let done = Done { entry, names, variables, objects, labels, edits: Vec::new(), bytes };
             match self.medium.is_silent {
                 true => self.script.history.merge(done),
                 false => self.script.history.push(done),
             }
+        }
+        let log = std::mem::take(&mut self.edits.log);
+        if let Some(last) = self.script.history.done.back_mut() {
+            last.edits.extend(log);
         }
         Some(text)
     }
@@ -212,8 +218,12 @@ impl Interp {
 
     /// Gives the names of what was too large to keep.
     fn restore(&mut self, done: Done) -> Vec<String> {
-        let Done { entry: Open { before, .. }, names, variables, objects, labels, .. } = done;
+        let Done { entry: Open { before, .. }, names, variables, objects, labels, edits, .. } =
+            done;
         let mut lost = Vec::new();
+        self.edits.undo(edits);
+        self.forget_displaced();
+        self.script.trail.wires.alarm();
         objects.into_iter().for_each(trail::Former::restore);
         labels.into_iter().for_each(FormerLabel::restore);
         for former in variables {
@@ -235,7 +245,14 @@ impl Interp {
     }
 
     fn report(&self, done: &Done) -> String {
-        let names = done.names.iter().map(|former| former.name.to_string());
+        // A name whose container was changed in place is kept only for its definition.
+        let is_rebound = |former: &&globals::Former| {
+            let [then, now] =
+                [former.value.as_ref(), self.globals.user(&former.name)].map(|it| it?.address());
+            then.is_none() || then != now
+        };
+        let names: Vec<_> =
+            done.names.iter().filter(is_rebound).map(|former| former.name.to_string()).collect();
         let variables = done.variables.iter().map(|former| match former.variable.owner.get() {
             Some(_) => "optimiser state".into(),
             None => former.variable.leaf.name.to_string(),
@@ -244,12 +261,12 @@ impl Interp {
         let objects = done.objects.iter().take(NAMED).filter_map(|former| {
             match self.globals.bound().find(|(_, value)| former.is_of(value)) {
                 Some((name, _)) => Some(name.to_string()),
-                None => done.names.is_empty().then(|| former.kind().into()),
+                None => names.is_empty().then(|| former.kind().into()),
             }
         });
         let settings = self.changed_settings(&done.entry.before).map(String::from);
         let changed: IndexSet<String> =
-            names.chain(variables).chain(objects).chain(settings).collect();
+            names.iter().cloned().chain(variables).chain(objects).chain(settings).collect();
         let entry = quoted(&done.entry.text);
         let report = match changed.is_empty() {
             true => format!("undid {entry}, which had changed nothing"),
@@ -284,7 +301,7 @@ fn quoted(entry: &Span) -> String {
 }
 
 /// "a, b and c".
-fn in_words(things: impl IntoIterator<Item = String>) -> String {
+pub fn in_words(things: impl IntoIterator<Item = String>) -> String {
     let mut things: Vec<String> = things.into_iter().collect();
     if things.len() > NAMED {
         let more = things.drain(NAMED - 1..).count();

@@ -6,13 +6,18 @@ use super::journal::{Context, Form, Step, full_path};
 use crate::array::DType;
 use crate::engine::{Choice, Generator};
 use crate::interp::Settings;
+use crate::interp::edits::CellRun;
 use crate::interp::text::quote;
 
 /// The script for a file in the folder `home`. `now` is how the session stands after the journal.
 pub fn script(journal: &[Step], settings: &Settings, now: Context, home: &Path) -> String {
     let mut writer = Writer::new(journal, Generator::new(settings.seed), home);
+    // Cells make a difference only once one of them has run again.
+    let mut runs = foldhash::HashMap::default();
+    let mut cells = journal.iter().filter_map(|step| step.before.cell);
+    writer.names_cells = cells.any(|run| *runs.entry(run.cell).or_insert(run) != run);
     writer.flags(settings);
-    writer.finish(journal, now)
+    writer.finish(journal, Context { cell: None, ..now })
 }
 
 /// The entry that takes a session through its latest steps again, from how it stood before them.
@@ -55,6 +60,8 @@ struct Writer<'a> {
     /// False after a stopped statement, which may have drawn since its last change.
     is_random_known: bool,
     engine: Option<String>,
+    cell: Option<CellRun>,
+    names_cells: bool,
     folder: PathBuf,
     /// The last step's folder, as it was given.
     last_folder: Option<&'a Path>,
@@ -71,6 +78,8 @@ impl<'a> Writer<'a> {
             random,
             is_random_known: true,
             engine: None,
+            cell: None,
+            names_cells: false,
             folder: home.clone(),
             last_folder: None,
             follows_folders: steps.iter().any(may_name_files),
@@ -144,6 +153,10 @@ impl<'a> Writer<'a> {
 
     /// Makes up for what commands and failed statements did between two steps.
     fn catch_up(&mut self, context: Context) {
+        if self.names_cells && std::mem::replace(&mut self.cell, context.cell) != context.cell {
+            let cell = context.cell.map_or("None".into(), |run| (run.cell + 1).to_string());
+            self.line(&format!(":replay cell={cell}"));
+        }
         let engine = engine_name(context.engine);
         if engine != self.engine {
             self.line(&format!(":device {}", engine.as_deref().unwrap_or("fused")));

@@ -108,7 +108,6 @@ impl Interp {
     pub(in crate::interp) fn printables(&mut self, values: &Value) -> Result<Vec<Value>> {
         let mut items = self.items(values)?;
         if self.building.is_empty() {
-            items.iter().for_each(|item| self.warn_of_repeats(item, false));
             let evaluated = self.evaluate_bound(values)?;
             items = self.items(&evaluated)?;
         }

@@ -32,9 +32,11 @@ pub fn find(name: &str) -> Option<Native> {
                 save(interp, path, &arguments[1], &options)
             })
         },
-        "checkpoint" => {
-            |interp, arguments| writing(interp, "write", &arguments[0], Interp::write_checkpoint)
-        }
+        "checkpoint" => |interp, arguments| {
+            writing(interp, "write", &arguments[0], |interp, path| {
+                interp.write_checkpoint(path, &arguments[1])
+            })
+        },
         "restore" => |interp, arguments| {
             reading(interp, "restore", &arguments[0], Interp::restore_checkpoint)?;
             interp.count_setting().map(|()| Value::None)

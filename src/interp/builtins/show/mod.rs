@@ -36,7 +36,6 @@ type Compose = fn(&mut Interp, &[Value], Page) -> Result<Figure>;
 
 fn show(interp: &mut Interp, arguments: &[Value], user: &str, compose: Compose) -> Result<Value> {
     // One evaluation serves all, so that a draw has one value throughout the picture.
-    arguments.iter().for_each(|argument| interp.warn_of_repeats(argument, false));
     let forced = interp.force(&Value::tuple(arguments.to_vec()), user).map_err(|error| {
         if interp.building.is_empty() {
             error

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use super::Leaves;
 use super::forms::{self, agree, is_scalar, is_value};
 use crate::array::{Array, DType};
 use crate::diagnostic::{Diagnostic, Result, Source, Span};
@@ -32,7 +33,7 @@ pub struct Nodes {
     built: Vec<Built>,
     marks: Vec<Marks>,
     /// By their positions, the inputs and variables.
-    leaves: BTreeMap<usize, Expr>,
+    pub leaves: Leaves,
     /// This session's number for each binder and serial number of the file.
     serials: BTreeMap<u64, u64>,
     /// By a named node's number, how many nodes it opens into.
@@ -57,6 +58,7 @@ impl Nodes {
         graph: &Graph,
         manifest: &Manifest,
         arrays: Vec<Array>,
+        present: Leaves,
         interrupt: &Interrupt,
     ) -> Result<Self> {
         let source = |(name, text): &(String, String)| {
@@ -67,7 +69,7 @@ impl Nodes {
             sources: manifest.sources.iter().map(source).collect(),
             built: Vec::new(),
             marks: Vec::new(),
-            leaves: BTreeMap::new(),
+            leaves: present,
             serials: manifest
                 .nodes
                 .iter()
@@ -97,7 +99,7 @@ impl Nodes {
             manifest::Op::Variable { leaf, contents, .. } => Some((at, leaf, Some(*contents))),
             _ => None,
         });
-        let mut leaves: Vec<_> = leaves.collect();
+        let mut leaves: Vec<_> = leaves.filter(|(at, ..)| !self.leaves.contains_key(at)).collect();
         leaves.sort_by_key(|(_, leaf, _)| leaf.serial);
         for (at, leaf, contents) in leaves {
             let (name, ty) = (leaf.name.as_str().into(), read_type(&leaf.r#type)?);
@@ -291,6 +293,7 @@ impl Nodes {
                 combine: combination(update.combine.as_deref())?,
                 value: self.root(update.value)?,
                 follows: update.follows,
+                is_step: update.step,
                 span: self.span(update.at)?,
             })
         };

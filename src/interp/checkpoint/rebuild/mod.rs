@@ -3,9 +3,10 @@
 mod forms;
 mod graph;
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::manifest::{self, Container, Manifest};
 use super::operation::{dtype, known};
@@ -14,22 +15,26 @@ use crate::array::Array;
 use crate::diagnostic::Result;
 use crate::graph::{Binding, Expr, Givens, Key, Op, Pair};
 use crate::interp::Interp;
-use crate::interp::collections::{Dict, Range};
+use crate::interp::collections::{Dict, Range, has_method};
 use crate::interp::function::{Function, Parameter};
+use crate::interp::scope::Capture;
 use crate::interp::tensor::{Data, Tensor};
 use crate::interp::value::{Items, Value};
 use crate::syntax::ParameterKind;
 
 pub struct Rebuilt {
     pub names: Vec<(Rc<str>, Value)>,
-    /// One for each of the manifest's.
-    pub functions: Vec<Value>,
+    /// The inputs and variables, by their positions among the manifest's nodes.
+    pub leaves: Leaves,
 }
+
+pub type Leaves = BTreeMap<usize, Expr>;
 
 struct Builder<'a> {
     interp: &'a mut Interp,
     nodes: graph::Nodes,
     containers: Vec<Value>,
+    cells: Vec<Capture>,
     functions: Vec<Value>,
 }
 
@@ -41,17 +46,28 @@ enum Setting {
     Tree,
 }
 
-pub fn rebuild(interp: &mut Interp, manifest: &Manifest, blocks: &[Array]) -> Result<Rebuilt> {
+/// The leaves in `present` are taken for those at their positions, whose types they have.
+pub fn rebuild(
+    interp: &mut Interp,
+    manifest: &Manifest,
+    blocks: &[Array],
+    present: Leaves,
+) -> Result<Rebuilt> {
     let arrays =
         manifest.arrays.iter().map(|view| blocks::unpack(view, blocks)).collect::<Result<_>>()?;
-    let nodes = graph::Nodes::build(&interp.graph, manifest, arrays, &interp.engine.interrupt)?;
-    // Containers are made empty and filled last, since anything may refer to them.
+    let nodes =
+        graph::Nodes::build(&interp.graph, manifest, arrays, present, &interp.engine.interrupt)?;
+    // Containers and cells are made empty and filled last, since anything may refer to them.
     let containers = manifest.containers.iter().map(empty).collect();
-    let mut builder = Builder { interp, nodes, containers, functions: Vec::new() };
+    let cells = manifest.cells.iter().map(|_| Capture::default()).collect();
+    let mut builder = Builder { interp, nodes, containers, cells, functions: Vec::new() };
     for function in &manifest.functions {
         builder.interp.engine.interrupt.check()?;
         let function = match function {
             manifest::Function::Def(def) => builder.def(def)?,
+            manifest::Function::Made { by, captured } => {
+                defs::make(builder.interp, by, captured, &builder.cells)?
+            }
             manifest::Function::Fn(function) => Value::Fn(Rc::new(builder.function(function)?)),
         };
         builder.functions.push(function);
@@ -60,11 +76,37 @@ pub fn rebuild(interp: &mut Interp, manifest: &Manifest, blocks: &[Array]) -> Re
         builder.interp.engine.interrupt.check()?;
         builder.fill(value, container, Setting::Anywhere)?;
     }
+    for (held, cell) in manifest.cells.iter().zip(&builder.cells) {
+        // A closure that calls itself is a cycle, which the search for them must know of.
+        builder.interp.script.trail.weak(cell);
+        cell.replace(builder.default(held)?);
+    }
     let name = |(name, value): &(String, _)| {
         Ok((name.as_str().into(), builder.value(value, Setting::Anywhere)?))
     };
-    let names = manifest.names.iter().map(name).collect::<Result<_>>()?;
-    Ok(Rebuilt { names, functions: builder.functions })
+    let names: Vec<(Rc<str>, Value)> = manifest.names.iter().map(name).collect::<Result<_>>()?;
+    let by_name: HashMap<&str, _> = names.iter().map(|own| (&*own.0, own)).collect();
+    for (at, kept) in manifest.functions.iter().enumerate() {
+        if let (Value::Fn(function), manifest::Function::Fn(kept)) =
+            (builder.functions[at].clone(), kept)
+        {
+            let whole = kept.reads.iter().map(|name| (name, &[][..]));
+            let mut reads = Vec::new();
+            for (name, keys) in
+                whole.chain(kept.entries.iter().map(|(name, keys)| (name, &keys[..])))
+            {
+                let keys = keys
+                    .iter()
+                    .map(|key| builder.value(key, Setting::Tree))
+                    .collect::<Result<_>>()?;
+                reads.extend(
+                    by_name.get(&**name).map(|(name, value)| (name.clone(), value.clone(), keys)),
+                );
+            }
+            builder.interp.watch_stored(&function, &reads, kept.changed.as_deref());
+        }
+    }
+    Ok(Rebuilt { names, leaves: builder.nodes.leaves })
 }
 
 fn empty(container: &Container) -> Value {
@@ -102,6 +144,14 @@ impl Builder<'_> {
                 self.fill(&value, container, setting).map(|()| value)?
             }
             Kept::Function(at) => entry(&self.functions, at)?.clone(),
+            Kept::Method(ref receiver, ref name) => {
+                let receiver = self.value(receiver, setting)?;
+                let exists = has_method(&receiver, name)
+                    || self.interp.library_method(&receiver, name).is_some();
+                known(name, |name| {
+                    exists.then(|| Value::Method(Rc::new((receiver.clone(), name.into()))))
+                })?
+            }
             Kept::Library(ref name) => {
                 known(name, |name| self.interp.globals.library(name).cloned())?
             }
@@ -129,7 +179,6 @@ impl Builder<'_> {
             items
                 .values
                 .replace(kept.iter().map(|item| self.value(item, setting)).collect::<Result<_>>()?);
-            items.grown.set(matches!(container, Container::List { grown: true, .. }));
         }
         Ok(())
     }
@@ -141,7 +190,7 @@ impl Builder<'_> {
     fn def(&mut self, def: &manifest::Def) -> Result<Value> {
         let defaults =
             def.defaults.iter().map(|default| self.default(default)).collect::<Result<_>>()?;
-        defs::compile(self.interp, def, defaults).map_err(graph::misbuilt)
+        defs::compile(self.interp, def, defaults, &self.cells).map_err(graph::misbuilt)
     }
 
     fn function(&self, kept: &manifest::Fn) -> Result<Function> {
@@ -161,8 +210,15 @@ impl Builder<'_> {
         let groups = kept.givens.iter().map(group).collect::<Result<_>>()?;
         let givens = Givens::with_history(body, original, groups);
         let signature = self.nodes.span(kept.at)?;
-        let function =
-            Function::without_text(&kept.name, &kept.help, signature, parameters, givens, returned);
+        let function = Function::without_text(
+            &kept.name,
+            &kept.help,
+            signature,
+            parameters,
+            givens,
+            returned,
+            self.interp.graph.binder(),
+        );
         self.interp.check_function(&function).map_err(graph::misbuilt).map(|()| function)
     }
 

@@ -161,6 +161,7 @@ impl Nodes {
                 combine: update.combine.map(|op| op.name().into()),
                 value: self.add(&update.value)?,
                 follows: update.follows,
+                step: update.is_step,
                 at: self.place(&update.span),
             });
         }
@@ -180,6 +181,14 @@ impl Nodes {
             self.sources.len() - 1
         });
         (*source, span.start, span.end)
+    }
+
+    /// The nodes of the inputs and variables.
+    pub fn leaves(&self) -> foldhash::HashSet<u64> {
+        self.numbers
+            .keys()
+            .filter_map(|it| if let Identity::Leaf(id) = it { Some(*id) } else { None })
+            .collect()
     }
 
     /// The part of a manifest that is about graphs and arrays, and the blocks.

@@ -7,13 +7,14 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::manifest::{self, Container, Manifest, Random};
-use super::{MAX_INLINE_DEPTH, defs};
+use super::{MAX_INLINE_DEPTH, defs, graphs_in};
 use crate::array::Array;
-use crate::diagnostic::{Result, bail};
-use crate::graph::{Binding, Flow};
+use crate::diagnostic::{Result, bail, error};
+use crate::graph::{Binding, Flow, mention, variables};
 use crate::interp::Interp;
 use crate::interp::call::Closure;
 use crate::interp::function::{Function, Parameter};
+use crate::interp::scope::{Capture, Captured};
 use crate::interp::tensor::{Data, Tensor};
 use crate::interp::value::Value;
 use crate::stack::deeper;
@@ -23,6 +24,8 @@ pub struct Stored {
     pub manifest: Manifest,
     pub blocks: Vec<Array>,
     pub skipped: Vec<Skipped>,
+    /// The nodes of the variables that it holds.
+    pub variables: foldhash::HashSet<u64>,
 }
 
 /// Something that cannot be kept.
@@ -43,6 +46,9 @@ struct Storer<'a> {
     /// so that they may hold each other to any depth.
     met: Vec<Value>,
     containers: Vec<Container>,
+    /// Likewise for the names that closures have captured.
+    met_cells: Vec<Capture>,
+    cells: Vec<Option<manifest::Value>>,
     functions: Vec<manifest::Function>,
     /// By address, the number of each container or function.
     numbers: HashMap<*const (), usize>,
@@ -50,21 +56,21 @@ struct Storer<'a> {
     lost_part: Option<&'static str>,
 }
 
-pub fn store(interp: &mut Interp) -> Result<Stored> {
-    let bound: Vec<_> =
-        interp.globals.bound().map(|(name, value)| (name.clone(), value.clone())).collect();
+pub fn store(interp: &mut Interp, bound: &[(Rc<str>, Value)]) -> Result<Stored> {
     let ((seed, evaluations), floatx) = (interp.engine.random.get().position(), interp.floatx);
     let mut storer = Storer {
         nodes: graph::Nodes::new(interp.engine.interrupt.clone()),
         interp,
         met: Vec::new(),
         containers: Vec::new(),
+        met_cells: Vec::new(),
+        cells: Vec::new(),
         functions: Vec::new(),
         numbers: HashMap::default(),
         lost_part: None,
     };
     let (mut names, mut skipped) = (Vec::new(), Vec::new());
-    for (name, value) in &bound {
+    for (name, value) in bound {
         let kept =
             storer.whole(value).map_err(|error| error.context(format_args!("in `{name}`")))?;
         let lost = kept.as_ref().err().copied().or(storer.lost_part.take());
@@ -75,28 +81,41 @@ pub fn store(interp: &mut Interp) -> Result<Stored> {
         }));
         names.extend(kept.ok().map(|value| (name.to_string(), value)));
     }
+    let settings =
+        names.iter().map(|(name, _)| name.clone()).filter(|name| storer.interp.is_setting(name));
+    let (settings, variables) = (Some(settings.collect()), storer.nodes.leaves());
     let (graphs, blocks) = storer.nodes.finish();
     let manifest = Manifest {
         floatx: floatx.to_string(),
         random: Random { seed, evaluations },
         names,
+        settings,
         containers: storer.containers,
+        cells: storer.cells,
         functions: storer.functions,
         ..graphs
     };
-    Ok(Stored { manifest, blocks, skipped })
+    Ok(Stored { manifest, blocks, skipped, variables })
 }
 
 impl Storer<'_> {
     /// A value with all that it holds.
     fn whole(&mut self, value: &Value) -> Result<Kept> {
         let kept = self.value(value)?;
-        while let Some(next) = self.met.get(self.containers.len()).cloned() {
+        loop {
             self.interp.engine.interrupt.check()?;
-            let container = self.container(&next, 0, |storer, item| storer.part(item))?;
-            self.containers.push(container);
+            if let Some(next) = self.met.get(self.containers.len()).cloned() {
+                let container = self.container(&next, 0, |storer, item| storer.part(item))?;
+                self.containers.push(container);
+            } else if let Some(next) =
+                self.met_cells.get(self.cells.len()).map(|cell| cell.borrow().clone())
+            {
+                let held = next.map(|value| self.part(&value)).transpose()?;
+                self.cells.push(held);
+            } else {
+                return Ok(kept);
+            }
         }
-        Ok(kept)
     }
 
     fn part(&mut self, value: &Value) -> Result<manifest::Value> {
@@ -107,6 +126,20 @@ impl Storer<'_> {
     }
 
     fn value(&mut self, value: &Value) -> Result<Kept> {
+        let kept = self.value_if_possible(value)?;
+        if let Err(what) = kept
+            && let Some(variable) = variables(&graphs_in(value)).first()
+        {
+            return Err(error!(
+                "{what} cannot be stored, and this one holds the variable {}",
+                mention(variable)
+            )
+            .help("name what is to be stored with `only=[...]`"));
+        }
+        Ok(kept)
+    }
+
+    fn value_if_possible(&mut self, value: &Value) -> Result<Kept> {
         Ok(Ok(match value {
             Value::None => manifest::Value::None,
             Value::Ellipsis => manifest::Value::Ellipsis,
@@ -123,7 +156,9 @@ impl Storer<'_> {
             Value::Dict(dict) => self.meet(Rc::as_ptr(dict).cast(), value),
             Value::Def(closure) => return deeper(|| self.def(closure)),
             Value::Fn(function) => return deeper(|| self.function(function)).map(Ok),
-            Value::Method(_) => return Ok(Err("a method")),
+            Value::Method(method) => {
+                manifest::Value::Method(Box::new(self.part(&method.0)?), method.1.to_string())
+            }
             Value::Progress(_) => return Ok(Err("a `progress`")),
         }))
     }
@@ -155,9 +190,7 @@ impl Storer<'_> {
             items.iter().map(|value| item(self, value)).collect()
         };
         Ok(match value {
-            Value::List(items) => {
-                Container::List { items: all(&items.values.borrow())?, grown: items.grown.get() }
-            }
+            Value::List(items) => Container::List { items: all(&items.values.borrow())? },
             Value::Tuple(items) => Container::Tuple(all(&items.values.borrow())?),
             Value::Slice(items) => {
                 let mut bounds = all(&items.values.borrow())?.into_iter();
@@ -214,19 +247,34 @@ impl Storer<'_> {
         if defs::uses_file(definition) {
             return Ok(Err("a function with a `use` in it"));
         }
-        let stands_alone = closure.captured.is_empty() && !closure.routine.in_library;
-        let Some(text) = stands_alone.then(|| defs::text(definition)).flatten() else {
-            return Ok(Err("a closure"));
+        if let Some(by) = defs::maker(self.interp, closure) {
+            let made = manifest::Function::Made { by: by.into(), captured: self.captured(closure) };
+            return Ok(Ok(self.new_function(closure, made)));
+        }
+        let Some(text) = defs::text(definition).filter(|_| !closure.routine.in_library) else {
+            return Ok(Err("a function without text"));
         };
         let mut defaults = Vec::new();
         for default in &closure.defaults {
             match default.as_ref().map(|default| self.value(default)).transpose()?.transpose() {
                 Ok(default) => defaults.push(default),
-                Err(_) => return Ok(Err("a function with a closure for a default")),
+                Err(_) => return Ok(Err("a function with a default that cannot be stored")),
             }
         }
-        let def = manifest::Def { name, text, help: definition.comment.clone(), defaults };
+        let (help, captured) = (definition.comment.clone(), self.captured(closure));
+        let def = manifest::Def { name, text, help, defaults, captured };
         Ok(Ok(self.new_function(closure, manifest::Function::Def(def))))
+    }
+
+    fn captured(&mut self, closure: &Closure) -> manifest::Captured {
+        let number = |(capture, cell): (&Captured, &Capture)| {
+            let number = self.numbers.entry(Rc::as_ptr(cell).cast()).or_insert_with(|| {
+                self.met_cells.push(cell.clone());
+                self.met_cells.len() - 1
+            });
+            (capture.name.to_string(), *number)
+        };
+        closure.routine.captures.iter().zip(&closure.captured).map(number).collect()
     }
 
     fn function(&mut self, function: &Rc<Function>) -> Result<manifest::Value> {
@@ -237,6 +285,16 @@ impl Storer<'_> {
         let mut givens = Vec::new();
         for group in groups {
             givens.push(group.iter().map(|binding| self.binding(binding)).collect::<Result<_>>()?);
+        }
+        let changed = self.interp.change_for(function).map(|change| change.what);
+        let (mut reads, mut entries) = (Vec::new(), Vec::new());
+        for (name, keys) in function.reads() {
+            let keys = keys.iter().map(|key| self.inline(key, 0)).collect::<Result<Vec<_>>>()?;
+            if keys.is_empty() {
+                reads.push(name.to_string())
+            } else {
+                entries.push((name.to_string(), keys))
+            }
         }
         let kept = manifest::Fn {
             name: function.name.to_string(),
@@ -251,7 +309,9 @@ impl Storer<'_> {
             body: self.nodes.body(function.body())?,
             original: self.nodes.body(original)?,
             givens,
-            reads: self.interp.names_read(function),
+            reads,
+            entries,
+            changed,
         };
         Ok(self.new_function(function, manifest::Function::Fn(Box::new(kept))))
     }

@@ -22,7 +22,7 @@ const PERIOD: Duration = Duration::from_millis(100);
 /// would run the bar to its end before the loop began.
 pub struct Progress {
     form: Form,
-    sources: Vec<Value>,
+    pub sources: Vec<Value>,
     /// How many others lie within it, which bounds the recursion here.
     depth: usize,
 }

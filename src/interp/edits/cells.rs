@@ -1,0 +1,206 @@
+//! A notebook's cells. One that runs again takes the place of its earlier run.
+
+use std::mem::take;
+use std::rc::{Rc, Weak};
+
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+
+use super::{Binding, Link, Recipe, Target};
+use crate::interp::Interp;
+use crate::interp::seen::is_same;
+
+/// One run of one cell.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct CellRun {
+    pub cell: u32,
+    serial: u64,
+}
+
+#[derive(Default)]
+pub struct Cells {
+    /// By the client's id.
+    all: IndexMap<String, Cell, RandomState>,
+    runs: u64,
+    running: Option<CellRun>,
+    /// The links that names had before the running cell first bound them or turned them back.
+    displaced: IndexMap<usize, Rc<Link>, RandomState>,
+}
+
+#[derive(Default)]
+struct Cell {
+    /// What messages call its latest run.
+    name: String,
+    /// By slot: the link to its latest binding, and the one that its definitions read from elsewhere.
+    links: HashMap<usize, Weak<Link>>,
+    inputs: HashMap<usize, Weak<Link>>,
+}
+
+impl Cells {
+    pub(super) fn running(&self) -> Option<CellRun> {
+        self.running
+    }
+
+    pub(super) fn name(&self, cell: u32) -> String {
+        self.all[cell as usize].name.clone()
+    }
+
+    fn current(&mut self) -> Option<(CellRun, &mut Cell)> {
+        self.running.map(|run| (run, &mut self.all[run.cell as usize]))
+    }
+}
+
+fn alive(links: &HashMap<usize, Weak<Link>>, slot: usize) -> Option<Rc<Link>> {
+    links.get(&slot)?.upgrade()
+}
+
+impl Interp {
+    pub(in crate::interp) fn running_cell(&self) -> Option<CellRun> {
+        self.edits.cells.running
+    }
+
+    pub(in crate::interp) fn begin_cell(&mut self, id: String, name: &str) {
+        self.end_cell();
+        let cells = &mut self.edits.cells;
+        let entry = cells.all.entry(id);
+        cells.runs += 1;
+        cells.running = Some(CellRun { cell: entry.index() as u32, serial: cells.runs });
+        entry.or_default().name = name.into();
+    }
+
+    /// Gives each name back to a later cell that had built on this one's, as `loss += penalty` does,
+    /// and undoes what `rewind` did to those that the cell only read.
+    pub(in crate::interp) fn end_cell(&mut self) {
+        let Some(run) = self.edits.cells.running.take() else { return };
+        for (slot, before) in take(&mut self.edits.cells.displaced) {
+            let (Some(now), old) = (self.binding_of(slot), before.binding()) else { continue };
+            let follows = || old.is_definition() && !old.is_of(run.cell) && old.depends_on(&now);
+            if (now.cell != Some(run) || follows()) && old.state.borrow().value.is_some() {
+                self.relink(slot, before);
+            }
+        }
+    }
+
+    /// `:undo` has taken back what the running cell had done so far.
+    pub(in crate::interp) fn forget_displaced(&mut self) {
+        self.edits.cells.displaced.clear();
+    }
+
+    fn relink(&mut self, slot: usize, link: Rc<Link>) {
+        self.globals.keep(slot);
+        let past = &mut self.globals.at(slot).past;
+        (past.link, past.version) = (Some(link), 0);
+        self.synchronise(slot);
+    }
+
+    /// The slots that the running cell's earlier run had built on, and that this one has left alone.
+    pub(in crate::interp) fn dropped_names(&mut self) -> Vec<usize> {
+        let Some((run, cell)) = self.edits.cells.current() else { return Vec::new() };
+        let is_dropped = |slot: &usize| {
+            let old = alive(&cell.links, *slot).map(|link| link.binding());
+            alive(&cell.inputs, *slot).is_some()
+                && old.is_some_and(|old| {
+                    old.is_of(run.cell) && old.cell != Some(run) && old.is_definition()
+                })
+        };
+        let mut slots: Vec<usize> = cell.links.keys().copied().filter(is_dropped).collect();
+        slots.sort_unstable();
+        slots
+    }
+
+    /// Makes one of `dropped_names` mean what it did before the running cell.
+    pub(in crate::interp) fn drop_name(&mut self, slot: usize) {
+        let Some((_, cell)) = self.edits.cells.current() else { return };
+        if let Some((link, input)) = alive(&cell.links, slot).zip(alive(&cell.inputs, slot))
+            && !Rc::ptr_eq(&link.binding(), &input.binding())
+        {
+            self.point(&link, Target::Same(input));
+        }
+    }
+
+    pub(super) fn is_from_earlier_run(&self, binding: &Binding) -> bool {
+        self.edits
+            .cells
+            .running
+            .is_some_and(|run| binding.is_of(run.cell) && binding.cell != Some(run))
+    }
+
+    /// Comes before a name is read. A cell that runs again does not see what its earlier run made
+    /// of the name, nor a result that has taken a graph's name: it sees what it saw then.
+    pub(super) fn rewind(&mut self, slot: usize) {
+        let (is_rebuilding, link) = (self.is_rebuilding(), self.globals.at(slot).past.link.clone());
+        let (Some((run, cell)), Some(link), false) =
+            (self.edits.cells.current(), link, is_rebuilding)
+        else {
+            return;
+        };
+        let Some(then) = alive(&cell.inputs, slot) else { return };
+        let (old, now) = (then.binding(), link.binding());
+        if Rc::ptr_eq(&old, &now) || now.cell == Some(run) || old.state.borrow().value.is_none() {
+            return;
+        }
+        let is_result = old.state.borrow().is_graph
+            && !now.state.borrow().is_graph
+            && now.recipe().is_none()
+            && now.kind.get() == super::Kind::State;
+        if is_result || now.is_definition() && now.ancestry().iter().any(|it| it.is_of(run.cell)) {
+            self.edits.cells.displaced.entry(slot).or_insert(link);
+            self.relink(slot, then);
+        }
+    }
+
+    /// Within its own cell a name means the very binding that was read, and not the cell's last.
+    pub(super) fn link_for_reader(&self, link: Rc<Link>) -> Rc<Link> {
+        let binding = link.binding();
+        let is_own = self.edits.cells.running.is_some_and(|run| binding.is_of(run.cell));
+        if is_own && !self.is_rebuilding() { Link::to(binding) } else { link }
+    }
+
+    /// A new binding must not be rebuilt from what will be rebuilt from it.
+    pub(super) fn cut_circles(&mut self, recipe: &mut Recipe, slots: &[usize]) {
+        let Some((_, cell)) = self.edits.cells.current() else { return };
+        let links: Vec<Rc<Link>> =
+            slots.iter().filter_map(|&slot| alive(&cell.links, slot)).collect();
+        let is_ours = |recipe: Rc<Recipe>| {
+            recipe.inputs.iter().any(|input| links.iter().any(|link| Rc::ptr_eq(link, &input.link)))
+        };
+        for input in recipe.inputs.iter_mut().filter(|_| !links.is_empty()) {
+            let source = input.link.binding();
+            if source.ancestry().iter().filter_map(|it| it.recipe()).any(is_ours) {
+                input.pin();
+            }
+        }
+    }
+
+    /// The link for a name that `recipe`'s statement has just bound. If the running cell has bound
+    /// that name before, all who read it there now get the new binding.
+    pub(super) fn link_for_binding(&mut self, binding: &Rc<Binding>, recipe: &Recipe) -> Rc<Link> {
+        let (slot, before) = (binding.slot, self.globals.at(binding.slot).past.link.clone());
+        let Some((run, cell)) = self.edits.cells.current() else {
+            return Link::to(binding.clone());
+        };
+        for input in recipe.inputs.iter().filter(|_| binding.recipe().is_some()) {
+            if !input.link.binding().is_of(run.cell) {
+                cell.inputs.insert(input.slot, Rc::downgrade(&input.link));
+            }
+        }
+        let own = alive(&cell.links, slot);
+        let link = own.clone().unwrap_or_else(|| Link::to(binding.clone()));
+        cell.links.insert(slot, Rc::downgrade(&link));
+        if let Some(before) = before.filter(|before| !Rc::ptr_eq(before, &link)) {
+            self.edits.cells.displaced.entry(slot).or_insert(before);
+        }
+        if own.is_some() {
+            let old = link.binding();
+            let values = old.state.borrow().value.clone().zip(binding.state.borrow().value.clone());
+            if values.is_some_and(|(old, new)| is_same(&old, &new)) {
+                binding.state.borrow_mut().version = old.version();
+            }
+            binding.is_read_by_graph.set(old.is_read_by_graph.get());
+            old.feeds.get().then(|| binding.feed());
+            self.point(&link, Target::Own(binding.clone()));
+        }
+        link
+    }
+}

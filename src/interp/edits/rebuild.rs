@@ -1,0 +1,238 @@
+//! Building a definition again, from the present values of the bindings that it read.
+
+use std::mem::{replace, take};
+use std::rc::Rc;
+
+use super::{Binding, Input, Recipe, State, is_graph, small_copy};
+use crate::diagnostic::{Diagnostic, Result, Severity, error};
+use crate::interp::script::in_words;
+use crate::interp::seen::is_same;
+use crate::interp::value::Value;
+use crate::interp::{Event, Interp};
+use crate::stack::deeper;
+use crate::syntax::{self, StatementKind};
+
+/// A recipe's `checked` while its inputs are being looked at.
+const BUSY: u64 = u64::MAX;
+
+impl Interp {
+    /// Comes before a name is read. If that builds anything again, one line says so.
+    pub(in crate::interp) fn bring_name_up_to_date(&mut self, slot: usize) -> Result<()> {
+        let done = self.bring_quietly(slot);
+        self.report_rebuilt();
+        done
+    }
+
+    /// For what looks at every name. One that cannot be built again stays as it is.
+    pub(in crate::interp) fn bring_all_up_to_date(&mut self) -> Result<()> {
+        for slot in self.globals.bound_slots() {
+            if !self.globals.is_written(slot) && self.bring_quietly(slot).is_err() {
+                self.engine.interrupt.check()?;
+            }
+        }
+        self.report_rebuilt();
+        Ok(())
+    }
+
+    pub(super) fn bring_quietly(&mut self, slot: usize) -> Result<()> {
+        if let Some(binding) = self.binding_of(slot).filter(|it| it.is_definition()) {
+            self.bring_up_to_date(&binding)?;
+        }
+        self.synchronise(slot);
+        Ok(())
+    }
+
+    /// Says whether there was anything to say. A saved script stays silent, as the session's prints are its own.
+    pub(super) fn report_rebuilt(&mut self) -> bool {
+        if self.is_rebuilding() || self.edits.rebuilt.is_empty() {
+            return false;
+        }
+        let names: indexmap::IndexSet<_> = take(&mut self.edits.rebuilt).into_iter().collect();
+        if self.medium.is_interactive {
+            let names = in_words(names.iter().map(|name| format!("`{name}`")));
+            (self.sink)(Event::Print(format!("rebuilt {names}\n")));
+        }
+        true
+    }
+
+    fn bring_up_to_date(&mut self, binding: &Rc<Binding>) -> Result<()> {
+        let epoch = self.edits.epoch;
+        let Some(recipe) = binding.recipe().filter(|it| ![epoch, BUSY].contains(&it.checked.get()))
+        else {
+            return Ok(());
+        };
+        let before = recipe.checked.replace(BUSY);
+        let done = deeper(|| {
+            self.engine.interrupt.check()?;
+            recipe.sources().try_for_each(|source| self.bring_up_to_date(&source))?;
+            match recipe.inputs.iter().find(|input| input.link.binding().version() != input.version)
+            {
+                Some(changed) => {
+                    self.rebuild(&recipe)
+                        .map_err(|fault| self.unbuilt(binding, &recipe, changed, fault))?;
+                    Ok(before)
+                }
+                None => Ok(epoch),
+            }
+        });
+        recipe.checked.set(*done.as_ref().unwrap_or(&before));
+        done.map(drop)
+    }
+
+    fn unbuilt(
+        &mut self,
+        binding: &Binding,
+        recipe: &Recipe,
+        changed: &Input,
+        fault: Fault,
+    ) -> Diagnostic {
+        let name = self.globals.at(binding.slot).name.clone();
+        let cause = self.globals.at(changed.slot).name.clone();
+        let why = match fault {
+            Fault::Error(error) if error.severity() == Severity::Interrupted => return error,
+            Fault::Error(error) => {
+                return error
+                    .at(&recipe.span)
+                    .context(format_args!("`{name}` cannot be built again on the new `{cause}`"));
+            }
+            Fault::Effect(effect) => format!("without {effect}"),
+            Fault::Missing(slot) => {
+                format!("since the `{}` that it read is gone", self.globals.at(slot).name)
+            }
+        };
+        let place =
+            binding.cell.map_or("that statement".into(), |run| self.edits.cells.name(run.cell));
+        error!("`{name}` was built from an earlier `{cause}`, and cannot be built again {why}")
+            .because(&recipe.span, "it was built here")
+            .help(format!("run {place} again"))
+    }
+
+    fn rebuild(&mut self, recipe: &Recipe) -> Result<(), Fault> {
+        if let Some(effect) = recipe.obstacle {
+            return Err(Fault::Effect(effect.words()));
+        }
+        let mut values = Vec::new();
+        for input in &recipe.inputs {
+            let value = self.value_of(&input.link.binding());
+            let value =
+                value.and_then(|it| if input.may_change { small_copy(&it) } else { Some(it) });
+            if value.is_none() && input.is_read {
+                return Err(Fault::Missing(input.slot));
+            }
+            values.push(value);
+        }
+        let (new, results) = self.on_trial(|interp| interp.run_again(recipe, values))?;
+        let new = Rc::new(new);
+        new.checked.set(self.edits.epoch);
+        for (binding, value) in results {
+            let mut state = State { recipe: Some(new.clone()), ..binding.state.borrow().clone() };
+            if let Some(value) =
+                value.filter(|value| !state.value.as_ref().is_some_and(|old| is_same(old, value)))
+            {
+                (state.version, state.is_graph) = (self.edits.next_version(), is_graph(&value));
+                state.value = Some(value);
+                self.edits.rebuilt.push(self.globals.at(binding.slot).name.clone());
+            }
+            new.outputs.borrow_mut().push(Rc::downgrade(&binding));
+            if state.is_graph {
+                new.feed()
+            } else {
+                new.sources().for_each(|source| source.feed())
+            }
+            self.change_state(&binding, state);
+        }
+        Ok(())
+    }
+
+    /// Runs `work` as at the top level, and takes back all that it does to the session.
+    fn on_trial<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let names = self.globals.begin_trial();
+        let outer =
+            (take(&mut self.building), take(&mut self.live.passes), take(&mut self.edits.running));
+        let trail = &mut self.script.trail;
+        let changes =
+            (take(&mut trail.is_on), take(&mut trail.wires.holders), self.script.suspend_count());
+        let settings = (self.site.clone(), self.engine.random.get(), self.floatx);
+        let sink = replace(&mut self.sink, Box::new(drop));
+        // Every call now takes the slow way, where it is refused.
+        self.globals.alarms += 1;
+        let result = work(self);
+        self.sink = sink;
+        self.engine.random.set(settings.1);
+        self.set_floatx(settings.2);
+        self.site = settings.0;
+        self.script.resume_count(changes.2);
+        (self.script.trail.is_on, self.script.trail.wires.holders) = (changes.0, changes.1);
+        (self.building, self.live.passes, self.edits.running) = outer;
+        self.globals.end_trial(names);
+        result
+    }
+
+    /// Gives the new recipe, and what the statement left for each of the old one's bindings.
+    fn run_again(
+        &mut self,
+        recipe: &Recipe,
+        values: Vec<Option<Value>>,
+    ) -> Result<(Recipe, Results), Fault> {
+        // What was drawn at once comes out as it did.
+        self.engine.random.set(recipe.random);
+        self.set_floatx(recipe.floatx);
+        self.begin_running();
+        self.edits.running.former_states = Some(recipe.states.clone());
+        for (input, value) in recipe.inputs.iter().zip(values) {
+            self.globals.keep(input.slot);
+            let (global, version) = (self.globals.at(input.slot), input.link.binding().version());
+            (global.value, global.past.link, global.past.version) =
+                (value, Some(input.link.clone()), version);
+            if input.may_change || recipe.outputs().iter().any(|own| own.slot == input.slot) {
+                self.edits.running.inputs.insert(
+                    input.slot,
+                    Input { version, is_read: false, may_change: true, ..input.clone() },
+                );
+            }
+        }
+        for &slot in &recipe.unbound {
+            // A later `e = 2` is not what the statement meant, but a new `def relu` is an edit.
+            if !matches!(self.globals.at(slot).value, Some(Value::Def(_) | Value::Fn(_))) {
+                self.globals.keep(slot);
+                let global = self.globals.at(slot);
+                (global.value, global.past.link) = (None, None);
+            }
+        }
+        let ran = syntax::parse_statements(&recipe.span).and_then(|mut statements| {
+            match &mut statements[0].kind {
+                StatementKind::Term { quiet, .. } => *quiet = true,
+                StatementKind::Def(own) | StatementKind::Fn(own) => {
+                    Rc::make_mut(own).comment.clone_from(&recipe.comment)
+                }
+                _ => {}
+            }
+            self.execute(&statements[0])
+        });
+        let (new, slots) = self.end_running(&recipe.span, &recipe.comment).expect("it has begun");
+        if let Some(effect) = new.obstacle {
+            return Err(Fault::Effect(effect.words()));
+        }
+        ran.map_err(Fault::Error)?;
+        let result = |binding: Rc<Binding>| {
+            let value = self
+                .globals
+                .at(binding.slot)
+                .value
+                .clone()
+                .filter(|_| slots.contains(&binding.slot));
+            (binding, value)
+        };
+        Ok((new, recipe.outputs().into_iter().map(result).collect()))
+    }
+}
+
+type Results = Vec<(Rc<Binding>, Option<Value>)>;
+
+enum Fault {
+    Error(Diagnostic),
+    /// The words for what it would take.
+    Effect(&'static str),
+    /// The slot of a value that was too large to keep.
+    Missing(usize),
+}

@@ -1,0 +1,238 @@
+//! One expression under two names, with a write between them: `loss - before`.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::explained;
+use crate::diagnostic::{Diagnostic, Result, Span, error};
+use crate::graph::{Expr, Kept, Role, Variable};
+use crate::interp::Interp;
+use crate::interp::scope::{Compiler, Frame, Slot};
+use crate::syntax::{Argument, Comparison, Operator, Piece, Postfix, Term, TermKind};
+
+/// Functions whose arguments are set side by side.
+const COMPARING: [&str; 5] = ["print", "allclose", "isclose", "array_equal", "subtract"];
+
+/// A statement with more names lists a model's parts, and compares none of them.
+const MAX_NAMES: usize = 64;
+
+/// The names that one statement reads.
+#[derive(Default)]
+pub struct Meeting {
+    /// How many functions deep the statement stands.
+    level: usize,
+    /// One that holds in spite of a meeting shows that the formula was meant.
+    is_assert: bool,
+    names: RefCell<Vec<(Rc<str>, Slot, Span)>>,
+    /// The extents of the terms that each comparison in it sets side by side.
+    comparisons: RefCell<Vec<SmallVec<[(u32, u32); 2]>>>,
+}
+
+impl Meeting {
+    fn are_compared(&self, a: &Span, b: &Span) -> bool {
+        self.comparisons.borrow().iter().any(|sides| {
+            let side =
+                |it: &Span| sides.iter().position(|side| (side.0..side.1).contains(&it.start));
+            side(a).zip(side(b)).is_some_and(|(a, b)| a != b)
+        })
+    }
+}
+
+impl Compiler<'_> {
+    /// Compiles a statement, or a term whose names meet no others.
+    pub fn apart<T>(&mut self, is_assert: bool, compile: impl FnOnce(&mut Self) -> T) -> T {
+        if self.in_library {
+            return compile(self);
+        }
+        let meeting = Meeting { level: self.scopes.len() - 1, is_assert, ..Meeting::default() };
+        let outer = std::mem::replace(&mut self.meeting, Rc::new(meeting));
+        let compiled = compile(self);
+        self.meeting = outer;
+        compiled
+    }
+
+    /// Notes a name that is read, and gives the others of its statement.
+    pub fn meet(&mut self, name: &Rc<str>, slot: Slot, span: &Span) -> Option<Rc<Meeting>> {
+        let meeting = &self.meeting;
+        let mut names = meeting.names.borrow_mut();
+        let counts =
+            !self.in_library && meeting.level + 1 == self.scopes.len() && names.len() < MAX_NAMES;
+        counts.then(|| {
+            names.push((name.clone(), slot, span.clone()));
+            meeting.clone()
+        })
+    }
+
+    /// Notes the sides of `term`, if it compares them.
+    pub fn note_comparison(&mut self, term: &Term) {
+        let sides: SmallVec<[&Term; 2]> = match &term.kind {
+            _ if self.in_library => return,
+            TermKind::Chain(first, links)
+                if links
+                    .iter()
+                    .any(|link| matches!(link.0, Operator::Subtract | Operator::Divide)) =>
+            {
+                [&**first].into_iter().chain(links.iter().map(|link| &link.1)).collect()
+            }
+            TermKind::Compare(first, links) => {
+                [&**first].into_iter().chain(links.iter().map(|link| &link.1)).collect()
+            }
+            TermKind::Format(pieces) => (pieces.iter())
+                .filter_map(
+                    |it| if let Piece::Field { value, .. } = it { Some(value) } else { None },
+                )
+                .collect(),
+            TermKind::Postfix(first, postfixes)
+                if let (TermKind::Name(name), Postfix::Call(arguments)) =
+                    (&first.kind, &postfixes[0].0)
+                    && COMPARING.contains(&&**name) =>
+            {
+                (arguments.iter())
+                    .filter_map(
+                        |it| if let Argument::Positional(it) = it { Some(it) } else { None },
+                    )
+                    .collect()
+            }
+            _ => return,
+        };
+        let extents = sides.iter().map(|side| (side.span.start, side.span.end)).collect();
+        self.meeting.comparisons.borrow_mut().push(extents);
+    }
+}
+
+/// Whether a comparison asks which node a name holds, and not what its contents are.
+pub fn is_of_identity(comparison: Comparison) -> bool {
+    matches!(comparison, Comparison::Is | Comparison::IsNot)
+}
+
+/// Two records of one node, and the write that one of them was meant to outlast.
+struct Conflict<'a> {
+    earlier: &'a Kept,
+    later: Option<&'a Kept>,
+    variable: Rc<Variable>,
+}
+
+impl<'a> Conflict<'a> {
+    /// An expression without a record has just been built.
+    fn of(a: &'a Expr, b: &'a Expr) -> Option<Self> {
+        let serial = |expr: &Expr| expr.kept().map_or(u64::MAX, |kept| kept.serial);
+        let (a, b) = if serial(a) < serial(b) { (a, b) } else { (b, a) };
+        if a != b || serial(a) == serial(b) {
+            return None;
+        }
+        let (earlier, later) = (a.kept()?, b.kept());
+        // A copy of a name is in doubt only from the time of the copy.
+        let is_source = |later: &Kept| later.source == earlier.serial;
+        let doubtful = match later {
+            Some(later) if later.role.get() != Role::Copy => return None,
+            Some(later) if is_source(later) || earlier.role.get() != Role::Copy => later,
+            _ => earlier,
+        };
+        let is_copy = doubtful.role.get() == Role::Copy && !a.is_declared_live();
+        let variable = a.written_since(doubtful.time).filter(|_| is_copy)?;
+        Some(Self { earlier, later, variable })
+    }
+
+    fn is_between_writes(&self) -> bool {
+        self.later.is_none_or(|later| later.time != self.earlier.time)
+    }
+
+    fn error(&self, what: &str, expr: &Expr) -> Diagnostic {
+        let name = &self.variable.leaf.name;
+        let error =
+            error!("{what} the same live expression, and `{name}` has changed since one was kept");
+        let copies = [self.earlier].into_iter().chain(self.later);
+        let error = (copies.filter(|kept| kept.role.get() == Role::Copy))
+            .fold(error, |error, kept| error.because(&kept.span, "kept here"));
+        explained(error, &self.variable, self.variable.writes.span.borrow().as_ref(), expr)
+    }
+}
+
+impl Interp {
+    /// Follows the reading of `name`, which holds `expr`.
+    #[cold]
+    pub(in crate::interp) fn check_meeting(
+        &mut self,
+        frame: &Frame,
+        meeting: &Meeting,
+        (name, span): (&Rc<str>, &Span),
+        expr: &Expr,
+    ) -> Result<()> {
+        // A parameter or a loop's name only passes on what was kept under another.
+        let is_own = |name: &Rc<str>, expr: &Expr| {
+            expr.kept().is_some_and(|kept| kept.name.as_ref() == Some(name))
+        };
+        if !self.building.is_empty() || !is_own(name, expr) {
+            return Ok(());
+        }
+        for (other, slot, at) in meeting.names.borrow().iter().filter(|it| it.2.start < span.start)
+        {
+            let Some(held) = self.peek(frame, *slot) else { continue };
+            let Some(held) = held.expr().filter(|held| is_own(other, held)) else { continue };
+            // Two names for one variable may tie two uses of it.
+            if let Some(conflict) = Conflict::of(held, expr)
+                && (conflict.is_between_writes()
+                    || meeting.are_compared(at, span)
+                    || self.graph.place(expr).is_err())
+            {
+                let error = conflict.error(&format!("`{other}` and `{name}` are"), expr);
+                return self.refuse(meeting, error.at(&at.to(span)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Comes before `left - right`, whatever they are called.
+    pub(in crate::interp) fn check_difference(
+        &mut self,
+        meeting: &Meeting,
+        left: &Expr,
+        right: &Expr,
+    ) -> Result<()> {
+        match Conflict::of(left, right).filter(|_| self.building.is_empty()) {
+            Some(conflict) => {
+                self.refuse(meeting, conflict.error("both sides are", right).at(&self.site))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn refuse(&mut self, meeting: &Meeting, error: Diagnostic) -> Result<()> {
+        if !meeting.is_assert {
+            return Err(error);
+        }
+        self.live.doubt = Some(error);
+        Ok(())
+    }
+
+    /// The meeting that explains why the `assert` of `test` failed.
+    pub(in crate::interp) fn doubt_in(&mut self, test: Option<&Span>) -> Option<Diagnostic> {
+        let is_inside =
+            |doubt: &Diagnostic| test.zip(doubt.guilty()).is_some_and(|(a, b)| a.contains(b));
+        self.live.doubt.take().filter(is_inside)
+    }
+
+    /// Comes before the items of a container are evaluated or stacked.
+    pub(in crate::interp) fn check_together<'a>(
+        &self,
+        exprs: impl Iterator<Item = &'a Expr>,
+    ) -> Result<()> {
+        let mut first: HashMap<u64, &Expr> = HashMap::default();
+        let is_item = |expr: &&Expr| expr.kept().is_some_and(|kept| kept.name.is_none());
+        for expr in exprs.filter(is_item).filter(|_| self.building.is_empty()) {
+            // Two lists may well hold one variable, but one line does not add it twice.
+            let is_history = |it: &Conflict| {
+                it.later.is_some_and(|later| later.span.text() == it.earlier.span.text())
+                    || self.graph.place(expr).is_err()
+            };
+            let conflict = Conflict::of(first.entry(expr.id()).or_insert(expr), expr);
+            if let Some(conflict) = conflict.filter(|it| it.is_between_writes() && is_history(it)) {
+                return Err(conflict.error("two of these items are", expr));
+            }
+        }
+        Ok(())
+    }
+}

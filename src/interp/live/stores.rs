@@ -1,0 +1,165 @@
+//! A view that is stored back into its variable after what it shows was overwritten:
+//! `old = w; ...; set w = old`, or a swap through a temporary.
+
+use std::collections::VecDeque;
+
+use foldhash::HashSet;
+
+use super::explained;
+use crate::diagnostic::{Result, Span, error};
+use crate::graph::{Expr, Prim, Role, WeakExpr};
+use crate::interp::Interp;
+use crate::interp::tensor::Tensor;
+use crate::transform::Builder;
+
+/// How many named views are followed, and how many stores are remembered for each.
+const VIEWS: usize = 64;
+const STORES: usize = 16;
+
+/// The latest views that were given names.
+#[derive(Default)]
+pub struct Views(VecDeque<View>);
+
+struct View {
+    expr: WeakExpr,
+    /// Each `set` of its variable since, the latest last.
+    stores: Vec<Store>,
+}
+
+#[derive(Clone)]
+struct Store {
+    target: Expr,
+    /// The node of the variable whose contents were stored, if they were a variable's.
+    source: Option<u64>,
+    span: Span,
+}
+
+impl Views {
+    pub fn follow(&mut self, expr: &Expr) {
+        self.sweep();
+        if self.0.len() == VIEWS {
+            self.0.pop_front();
+        }
+        self.0.push_back(View { expr: expr.downgrade(), stores: Vec::new() });
+    }
+
+    pub fn sweep(&mut self) {
+        self.0.retain(|view| view.expr.upgrade().is_some());
+    }
+
+    fn stores_since(&self, expr: &Expr) -> Vec<Store> {
+        let is_it = |view: &&View| {
+            view.expr.upgrade().is_some_and(|own| std::ptr::eq(own.span(), expr.span()))
+        };
+        self.0.iter().find(is_it).map(|view| view.stores.clone()).unwrap_or_default()
+    }
+}
+
+/// The outermost part of a view that was kept.
+fn kept_part(view: &Expr) -> Option<&Expr> {
+    std::iter::successors(Some(view), |part| part.operands().first()).find(|it| it.kept().is_some())
+}
+
+/// A variable is about to be written through `target`.
+pub(in crate::interp) fn note_target(target: &Expr) {
+    if let Some(kept) =
+        kept_part(target).and_then(Expr::kept).filter(|it| it.role.get() == Role::Copy)
+    {
+        kept.role.set(Role::Target);
+    }
+}
+
+impl Interp {
+    fn variable_of(&self, view: &Expr) -> Option<Expr> {
+        self.graph.place(view).ok().map(|place| place.variable)
+    }
+
+    /// Follows a `set` of `target` to `value`.
+    pub(in crate::interp) fn note_store(&mut self, target: &Expr, value: Option<&Expr>) {
+        if self.live.views.0.is_empty() {
+            return;
+        }
+        let (variable, mut views) =
+            (self.variable_of(target), std::mem::take(&mut self.live.views));
+        let source = value.and_then(|value| self.variable_of(value)).map(|source| source.id());
+        for view in &mut views.0 {
+            let is_copy = |own: &Expr| own.kept().is_some_and(|kept| kept.role.get() == Role::Copy);
+            if view
+                .expr
+                .upgrade()
+                .is_some_and(|own| is_copy(&own) && self.variable_of(&own) == variable)
+            {
+                view.stores.truncate(STORES - 1);
+                view.stores.push(Store { target: target.clone(), source, span: self.site.clone() });
+            }
+        }
+        self.live.views = views;
+    }
+
+    /// Comes before `set target = value`, where the value is written as `text` and starts from
+    /// another name than the target does.
+    pub(in crate::interp) fn check_store(
+        &mut self,
+        target: &Expr,
+        value: &Expr,
+        text: &str,
+    ) -> Result<()> {
+        let (Some(own), Some(stored_in)) = (self.variable_of(value), self.variable_of(target))
+        else {
+            return Ok(());
+        };
+        let Some(variable) = own.variable().filter(|_| !value.is_declared_live()) else {
+            return Ok(());
+        };
+        let part = kept_part(value);
+        let kept = part.and_then(Expr::kept);
+        let (since, role) = kept.map_or((0, Role::Copy), |kept| (kept.time, kept.role.get()));
+        if variable.writes.time.get() <= since {
+            return Ok(());
+        }
+        let is_whole_story = value == target
+            || own == stored_in && role == Role::Copy && variable.writes.replaced.get() > since;
+        let mut write = variable.writes.span.borrow().clone();
+        if !is_whole_story {
+            let mut stores = part.map(|it| self.live.views.stores_since(it)).unwrap_or_default();
+            // In a swap of two variables, the second gets its own contents back.
+            stores.retain(|store| own == stored_in || store.source == Some(stored_in.id()));
+            match self.first_overlap(value, &stores)?.filter(|_| role == Role::Copy) {
+                Some(store) => write = Some(store.span.clone()),
+                None => return Ok(()),
+            }
+        }
+        let error = error!(
+            "`{text}` no longer shows what it did, because it is a live view of `{}`, which has changed since",
+            variable.leaf.name
+        );
+        let copy = kept.filter(|_| role != Role::Declaration);
+        let error =
+            copy.into_iter().fold(error, |error, kept| error.because(&kept.span, "kept here"));
+        Err(explained(error, variable, write.as_ref(), value))
+    }
+
+    fn first_overlap<'a>(&mut self, view: &Expr, stores: &'a [Store]) -> Result<Option<&'a Store>> {
+        if stores.is_empty() {
+            return Ok(None);
+        }
+        let shown: HashSet<i64> = self.positions(view)?.collect();
+        for store in stores {
+            if self.positions(&store.target)?.any(|position| shown.contains(&position)) {
+                return Ok(Some(store));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Which of its variable's elements a view shows.
+    fn positions(&mut self, view: &Expr) -> Result<impl Iterator<Item = i64> + use<>> {
+        let place = self.graph.writable(view, "set")?;
+        let b = Builder { graph: &self.graph, span: &self.site };
+        let lengths = b.lengths(&place.variable)?;
+        let all = b.on(Prim::Reshape, &b.prim(Prim::Iota, &[&b.product(&lengths)?])?, &lengths)?;
+        let shown = Tensor::from(place.of(&self.graph, all, &self.site)?);
+        let shown = self.evaluated(&shown)?;
+        Ok((0..shown.size()).map(move |at| shown.get(at).to()))
+    }
+}
