@@ -1,15 +1,18 @@
-//! Finding the writes to a loop's name or a parameter that nothing reads afterwards.
+//! Finding the writes that nothing reads afterwards: to a loop's name, a parameter, or a name that
+//! NumPy would make a view, as in `row = m[i]`.
 //!
 //! An array is a value, so such a write changes a copy that is then dropped. The same text is right
 //! for a list, so the assignment decides when it runs.
 
 use std::rc::Rc;
 
+use foldhash::{HashMap, HashSet};
+
 use super::Interp;
 use super::scope::{Compiler, Slot, target_names};
 use crate::diagnostic::{Diagnostic, Span, error};
 use crate::stack::deeper;
-use crate::syntax::{Argument, Postfix, Statement, StatementKind, Term, TermKind};
+use crate::syntax::{Argument, Definition, Postfix, Statement, StatementKind, Term, TermKind};
 
 /// What may read a name's value from some point on.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,7 +27,15 @@ pub enum Readers {
 pub struct LostWrite {
     pub name: Span,
     pub readers: Readers,
-    pub is_parameter: bool,
+    role: Role,
+}
+
+/// How a name came by an array that is also held elsewhere.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Parameter,
+    LoopName,
+    Alias,
 }
 
 /// A backward pass over a body, for one name that is taken to hold an array.
@@ -33,8 +44,6 @@ struct Liveness<'a> {
     is_library: &'a dyn Fn(&str) -> bool,
     /// What may read it after a `break`, and after a `continue`.
     exits: [Readers; 2],
-    /// What may read it after a `return`.
-    end: Readers,
     /// Whether writes are being judged, or only the start of a loop's body is wanted.
     is_final: bool,
     writes: Vec<(Span, Readers)>,
@@ -180,7 +189,7 @@ impl Liveness<'_> {
             StatementKind::Break => self.exits[0],
             StatementKind::Continue => self.exits[1],
             StatementKind::Pass => after,
-            StatementKind::Return(None) => self.end,
+            StatementKind::Return(None) => Readers::None,
             kind => {
                 self.has_effects = true;
                 self.is_captured |= match kind {
@@ -190,7 +199,8 @@ impl Liveness<'_> {
                     StatementKind::Use(_) => true,
                     _ => false,
                 };
-                let after = if matches!(kind, StatementKind::Return(_)) { self.end } else { after };
+                let after =
+                    if matches!(kind, StatementKind::Return(_)) { Readers::None } else { after };
                 statement
                     .terms()
                     .into_iter()
@@ -226,34 +236,83 @@ pub fn assigned<'a>(body: &'a [Statement], names: &mut Vec<&'a str>) {
     }
 }
 
+/// The names that a block's own statements bind to another name's array, or with `is_part` only
+/// to a part of one.
+fn aliases(body: &[Statement], is_part: bool) -> impl Iterator<Item = &Rc<str>> {
+    body.iter().filter_map(move |statement| match &statement.kind {
+        StatementKind::Assign { targets, value }
+            if let [Term { kind: TermKind::Name(name), .. }] = &targets[..]
+                && root_name(value).is_some_and(|root| *root != **name)
+                && !(is_part && matches!(value.kind, TermKind::Name(_))) =>
+        {
+            Some(name)
+        }
+        _ => None,
+    })
+}
+
 impl Compiler<'_> {
-    /// Notes the lost writes to `names`, which are a function's parameters or else a loop's own.
-    pub fn find_lost_writes(&mut self, names: &[Rc<str>], body: &[Statement], is_parameter: bool) {
-        let mut written = Vec::new();
+    /// Notes the lost writes in a function, whose names have been declared.
+    pub fn find_lost_in_function(&mut self, definition: &Definition) {
+        let parameters = definition.parameters.iter().map(|it| (&it.name.text, Role::Parameter));
+        let (mut names, mut blocks): (Vec<_>, _) =
+            (parameters.collect(), vec![&definition.body[..]]);
+        while let Some(block) = blocks.pop().filter(|_| !self.in_library) {
+            names.extend(aliases(block, false).map(|name| (name, Role::Alias)));
+            blocks.extend(block.iter().flat_map(Statement::blocks));
+        }
+        names.retain(|(name, _)| self.is_own_local(name));
+        self.find_lost(&names, &definition.body, true);
+    }
+
+    /// Notes the lost writes in the body of a `for` that binds `own`.
+    pub fn find_lost_in_loop(&mut self, own: &[Rc<str>], body: &[Statement]) {
+        let mut names: Vec<_> = own.iter().map(|name| (name, Role::LoopName)).collect();
+        if self.scopes.len() == 1 {
+            names.extend(aliases(body, true).map(|name| (name, Role::Alias)));
+        }
+        self.find_lost(&names, body, false);
+    }
+
+    fn find_lost(&mut self, names: &[(&Rc<str>, Role)], body: &[Statement], is_function: bool) {
+        let (mut written, mut done) = (Vec::new(), HashSet::default());
         if !self.in_library {
             assigned(body, &mut written);
         }
-        for name in names.iter().filter(|name| written.contains(&&***name)) {
+        // An alias has been assigned to once by becoming one.
+        let mut counts: HashMap<&str, usize> = HashMap::default();
+        written.into_iter().for_each(|name| *counts.entry(name).or_default() += 1);
+        for &(name, role) in names {
+            if counts.get(&**name) <= Some(&usize::from(role == Role::Alias)) || !done.insert(name)
+            {
+                continue;
+            }
             let is_library = |name: &str| self.is_library_function(name);
             let mut liveness = Liveness {
                 name,
                 is_library: &is_library,
                 // What follows the loop is not known here.
                 exits: [Readers::Some, Readers::None],
-                end: Readers::None,
                 is_final: true,
                 writes: Vec::new(),
                 is_captured: false,
                 has_effects: false,
             };
-            liveness.block(body, Readers::None);
+            let mut end = Readers::None;
+            if role == Role::Alias && !is_function {
+                // The next pass may read it before it binds it.
+                liveness.is_final = false;
+                end = liveness.block(body, end);
+                (liveness.exits[1], liveness.is_final) = (end, true);
+            }
+            liveness.block(body, end);
             let Liveness { writes, is_captured, has_effects, .. } = liveness;
             // A function that gives and does nothing reads its arrays only to change them.
-            let is_idle = is_parameter && !has_effects;
+            let is_idle = is_function && !has_effects;
             for (name, readers) in writes.into_iter().filter(|_| !is_captured) {
                 let readers = if is_idle { Readers::None } else { readers };
                 if readers != Readers::Some {
-                    self.lost_writes.push(LostWrite { name, readers, is_parameter });
+                    self.lost_writes.push(LostWrite { name, readers, role });
                 }
             }
         }
@@ -289,18 +348,22 @@ impl LostWrite {
 
     pub fn error(&self, is_variable: bool, verb: &str) -> Diagnostic {
         let name = self.name.text();
-        let help = match (is_variable, self.is_parameter) {
+        let help = match (is_variable, self.role) {
             (true, _) => format!(
                 "to change the variable, write `{verb} {name} = ...` or `{verb} {name} -= ...`"
             ),
-            (_, true) => format!(
+            (_, Role::Parameter) => format!(
                 "an array is a value, so the caller's stays as it is: `return {name}`, and assign the result"
             ),
             _ => format!(
-                "an array is a value, so the one that `{name}` came from stays as it is: write to `items[i]`, or make a new list with a comprehension"
+                "an array is a value, so the one that `{name}` came from stays as it is: write to that, as in `items[i] += ...`, or build a new one"
             ),
         };
-        let role = if self.is_parameter { "parameter" } else { "loop's name" };
+        let role = match self.role {
+            Role::Parameter => "parameter",
+            Role::LoopName => "loop's name",
+            Role::Alias => "copy",
+        };
         error!("this write to the {role} `{name}` is lost: nothing reads `{name}` afterwards")
             .help(help)
     }

@@ -157,6 +157,12 @@ impl<'a> Compiler<'a> {
             && self.globals.library(name).is_some()
     }
 
+    /// Whether the innermost function binds this name, and does not share it with one outside.
+    pub fn is_own_local(&mut self, name: &Rc<str>) -> bool {
+        let Slot::Local(local) = self.resolve(name) else { return false };
+        self.scope().captures.iter().all(|capture| capture.own != local)
+    }
+
     /// Notes that the code reads this slot.
     pub fn reads(&mut self, slot: Slot) {
         if let (Slot::Global(slot), 2.., false) = (slot, self.scopes.len(), self.in_library) {

@@ -240,7 +240,7 @@ impl Compiler<'_> {
         target_names(target, &mut names);
         let (at, target, items) =
             (self.at(&items.span), self.loop_target(target)?, self.term(items)?);
-        self.find_lost_writes(&names, body, false);
+        self.find_lost_in_loop(&names, body);
         let (body, slots) =
             (self.block(body)?, names.iter().map(|name| self.resolve(name)).collect());
         Ok(self.repeated(slots, move |interp, frame| {
@@ -345,9 +345,7 @@ impl Compiler<'_> {
             )
         } else {
             self.declare_bound(&definition.body)?;
-            let names: Vec<_> =
-                definition.parameters.iter().map(|it| it.name.text.clone()).collect();
-            self.find_lost_writes(&names, &definition.body, true);
+            self.find_lost_in_function(definition);
             RoutineBody::Block(self.block(&definition.body)?)
         };
         let extra = inside(self)?;

@@ -171,6 +171,14 @@ bubble(array([2, 1]))
 def scale(x, k) { x *= k; return k }
 scale(ones(2), 2)
 #! `return x`
+m = zeros((2, 2))
+for i in range(2) { row = m[i]; row[i] = 1 }
+#! this write to the copy `row` is lost
+def cleared(a) { b = a; b[0] = 0; return a }
+cleared(m)
+#! `b` is lost
+for i in range(2) { row = m[i]; row[i] = 1; m[i] = row }
+assert array_equal(m, eye(2))
 
 # Such a write is right for a list, a number, or where something does read it.
 def fill(x) { x[0] = 7 }

@@ -59,6 +59,8 @@ fn a_set_that_nothing_reads_is_told() {
     let said = [
         program(&["--set", "rtae=1", "--set", "steps=2", "-e", code]),
         program(&["--set", "rate=1", "-e", "1"]),
+        program(&["--set", "b=1", "-e", "print([param(name, 0) for name in 'xy'])"]),
+        program(&["--set", "rate=1", "-e", "if False { param('rate', 0) }"]),
         program(&["--set", "rate=1", "-e", &format!("{code}\n:reset")]),
     ];
     assert_snapshot!(said.join("---\n"));

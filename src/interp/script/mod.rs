@@ -88,7 +88,9 @@ impl Interp {
         if let Some(id) = self.script.next_cell.take() {
             self.begin_cell(id, &source.name);
         }
-        let result = self.run_source(&source, Level::Top);
+        let result = (self.check_params_are_known(&source.text, false))
+            .and_then(|()| self.run_source(&source, Level::Top))
+            .and_then(|()| self.check_params_are_known(&source.text, true));
         if result.is_ok() && !self.script.quit {
             self.drop_names();
         }

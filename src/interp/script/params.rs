@@ -76,22 +76,58 @@ impl Interp {
         })
     }
 
+    /// The names that `--set` gave and no `param` has read.
+    fn unread_params(&self) -> BTreeSet<&str> {
+        let given = self.settings.params.iter().map(|(name, _)| &**name);
+        given.filter(|&name| !self.script.params.asked.contains(name)).collect()
+    }
+
+    /// A script that does not so much as mention a `--set` would run with its default instead.
+    /// Before it runs, that is sure only if all the names that it can read are written in it.
+    pub(super) fn check_params_are_known(&self, script: &str, has_run: bool) -> Result<()> {
+        let Some(name) = self.unread_params().into_iter().find(|name| !script.contains(name))
+        else {
+            return Ok(());
+        };
+        let mut words = script.split(|letter| !unicode_ident::is_xid_continue(letter));
+        let calls: Vec<&str> = script.split("param(").skip(1).collect();
+        let written: Vec<&str> = calls
+            .iter()
+            .filter_map(|call| {
+                let (name, rest) = call.strip_prefix(['"', '\''])?.split_once(['"', '\''])?;
+                rest.starts_with(',').then_some(name)
+            })
+            .collect();
+        let is_open = words.clone().filter(|&word| word == "param").count() > written.len()
+            || words.any(|word| matches!(word, "use" | "restore"))
+            || script.contains(":load");
+        if self.medium.is_interactive || is_open && !has_run {
+            return Ok(());
+        }
+        let known: BTreeSet<&str> =
+            self.script.params.asked.iter().map(|it| &**it).chain(written).collect();
+        Err(error!("--set {name} has no effect: no `param` reads it").help(advice(name, known)))
+    }
+
     /// Comes when a script has run to its end, or a session is left.
     pub(super) fn warn_of_unread_params(&mut self) {
-        let params = &mut self.script.params;
-        if std::mem::replace(&mut params.has_warned, true) {
+        if std::mem::replace(&mut self.script.params.has_warned, true) {
             return;
         }
-        let given: BTreeSet<&str> = self.settings.params.iter().map(|(name, _)| &**name).collect();
-        let asked: Vec<&str> = params.asked.iter().map(|name| &**name).collect();
-        for name in given.into_iter().filter(|name| !asked.contains(name)) {
-            let help = match asked.is_empty() {
-                true => format!("read it with `param(\"{name}\", default)`"),
-                false => format!("the names that were read: {}", asked.join(", ")),
-            };
-            let message = format!("--set {name} had no effect: no `param` read it");
-            (self.sink)(Event::Warning(Diagnostic::warning(message).help(help)));
-        }
+        let warning = |name| {
+            let help = advice(name, self.script.params.asked.iter().map(|name| &**name).collect());
+            Diagnostic::warning(format!("--set {name} had no effect: no `param` read it"))
+                .help(help)
+        };
+        let warnings: Vec<_> = self.unread_params().into_iter().map(warning).collect();
+        warnings.into_iter().for_each(|warning| (self.sink)(Event::Warning(warning)));
+    }
+}
+
+fn advice(name: &str, known: BTreeSet<&str>) -> String {
+    match known.is_empty() {
+        true => format!("read it with `param(\"{name}\", default)`"),
+        false => format!("the names that are read: {}", Vec::from_iter(known).join(", ")),
     }
 }
 
