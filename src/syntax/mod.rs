@@ -12,6 +12,7 @@ mod lexemes;
 mod lexer;
 mod number;
 mod parser;
+mod parts;
 mod statement;
 mod string;
 mod suffix;
