@@ -25,7 +25,7 @@ impl Interp {
         );
         match (receiver, &**name) {
             (Value::Dict(dict), _) if let Some(entry) = dict.named(name) => {
-                self.note_use(|uses| uses.entry(receiver, Some(&Value::Text(name.clone()))));
+                self.note_use(|uses| uses.entry(receiver, Some(&Value::text(&**name))));
                 Ok(entry)
             }
             (Value::DType(dtype), "itemsize") => Ok(Value::Int(dtype.size() as i64)),

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::edits::Effect;
 use super::tensor::{Data, Tensor, joined};
-use super::value::Value;
+use super::value::{Text, Value};
 use super::{Event, Interp};
 use crate::array::{Array, DType, Number};
 use crate::diagnostic::{Diagnostic, Result, bail, error};
@@ -236,7 +236,7 @@ pub fn debug_line(label: &str, array: &Array) -> Event {
 
 impl Value {
     /// A string's text. `what` names the argument in the error.
-    pub fn as_text(&self, what: &str) -> Result<&Rc<str>> {
+    pub fn as_text(&self, what: &str) -> Result<&Text> {
         if let Self::Text(text) = self {
             Ok(text)
         } else {

@@ -21,7 +21,7 @@ impl From<Datum> for Value {
     fn from(datum: Datum) -> Self {
         match datum {
             Datum::Number(number) => number.into(),
-            Datum::Text(text) => Self::Text(text),
+            Datum::Text(text) => Self::text(&*text),
             Datum::Array(array) => array.into(),
         }
     }

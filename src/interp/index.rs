@@ -35,6 +35,39 @@ struct Path {
     operands: Vec<Tensor>,
 }
 
+/// The arrays that a write had to copy, since something else held them. That is often a row that was
+/// just read, so from then on parts are read as copies, until those have cost twice the array.
+#[derive(Default)]
+pub struct CopiedArrays(Vec<(*const u8, usize)>);
+
+impl CopiedArrays {
+    const REMEMBERED: usize = 16;
+    /// A smaller array is copied as fast as a part of it.
+    const LEAST_BYTES: usize = 4096;
+
+    fn note(&mut self, array: &Array) {
+        if array.bytes() >= Self::LEAST_BYTES && array.resident().is_none() {
+            self.0.truncate(Self::REMEMBERED - 1);
+            self.0.insert(0, (array.data(), 2 * array.bytes()));
+        }
+    }
+
+    /// Whether `part`, which was read from `whole`, is to be a copy.
+    fn charge(&mut self, whole: &Array, part: &Array) -> bool {
+        if self.0.is_empty() || part.is_sole_owner() || whole.resident().is_some() {
+            return false;
+        }
+        let Some(at) = self.0.iter().position(|(data, _)| *data == whole.data()) else {
+            return false;
+        };
+        match self.0[at].1.checked_sub(part.bytes()) {
+            Some(left) => self.0[at].1 = left,
+            None => drop(self.0.remove(at)),
+        }
+        true
+    }
+}
+
 impl Interp {
     fn entry(&mut self, value: &Value) -> Result<Entry> {
         Ok(match value {
@@ -211,6 +244,11 @@ impl Interp {
         for Step { prim, arity } in steps {
             part = self.apply(prim, &[&[part], &operands[..arity]].concat())?;
         }
+        if let (Some(whole), Data::Array(own)) = (container.array(), &mut part.data)
+            && self.copied_arrays.charge(whole, own)
+        {
+            *own = own.copy(&self.engine.pool)?;
+        }
         Ok(part.into())
     }
 
@@ -252,7 +290,11 @@ impl Interp {
         match (&mut base.data, operands.iter().map(Tensor::array).collect::<Option<Vec<&Array>>>())
         {
             (Data::Array(target), Some(arrays)) => {
+                let was_shared = !target.is_sole_owner();
                 self.engine.write(&write, target, &arrays)?;
+                if was_shared {
+                    self.copied_arrays.note(target);
+                }
                 base.marks = joined([&base.marks, &operands[0].marks].into_iter());
                 Ok(())
             }

@@ -86,6 +86,7 @@ pub struct Interp {
     site: Span,
     /// The `fn` bodies that are running, the innermost last.
     building: Vec<function::Building>,
+    copied_arrays: index::CopiedArrays,
     live: live::Live,
     edits: edits::Edits,
     traces: named::Traces,
@@ -117,6 +118,7 @@ impl Interp {
             globals: globals::Globals::default(),
             site: Span { source: nowhere, start: 0, end: 0 },
             building: Vec::new(),
+            copied_arrays: index::CopiedArrays::default(),
             live: live::Live::default(),
             edits: edits::Edits::default(),
             traces: named::Traces::default(),

@@ -38,7 +38,7 @@ fn argument(value: &Value, operands: &mut Vec<Tensor>, depth: usize) -> Option<A
         Value::Int(x) => Argument::Int(*x),
         Value::Float(x) => Argument::Float(x.to_bits()),
         Value::DType(dtype) => Argument::DType(*dtype),
-        Value::Text(text) => Argument::Text(text.clone()),
+        Value::Text(text) => Argument::Text(text.to_name()),
         Value::Tensor(tensor) if is_operand(tensor) => {
             operands.push(tensor.clone());
             Argument::Operand { weak: tensor.weak }

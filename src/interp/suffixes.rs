@@ -199,7 +199,7 @@ fn gather(
                         bail!("`**` needs a dict, but this is {}", entries.kind())
                     };
                     dict.keys().iter().zip(dict.values()).try_for_each(|(key, value)| {
-                        arguments.keywords.push((key.as_text("a keyword")?.clone(), value));
+                        arguments.keywords.push((key.as_text("a keyword")?.to_name(), value));
                         Ok(())
                     })
                 })?;

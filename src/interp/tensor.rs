@@ -167,7 +167,7 @@ impl Interp {
                 if let Some(array) = of_host_numbers(value)? {
                     return weak(array);
                 }
-                let items = items.values.borrow().clone();
+                let items = items.values.borrow().to_vec();
                 self.check_together(items.iter().filter_map(Value::expr))?;
                 let parts = items
                     .iter()

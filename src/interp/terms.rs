@@ -81,7 +81,7 @@ impl Compiler<'_> {
             TermKind::Bool(x) => constant(Value::Bool(*x)),
             TermKind::Int(x) => constant(Value::Int(*x)),
             TermKind::Float(x) => constant(Value::Float(*x)),
-            TermKind::Text(text) => constant(Value::Text(text.clone())),
+            TermKind::Text(text) => constant(Value::text(&**text)),
             TermKind::Format(pieces) => self.format(pieces)?,
             TermKind::Name(name) => self.name(name, &term.span),
             TermKind::List(items) => self.sequence(items, at, Value::list)?,
@@ -184,7 +184,7 @@ impl Compiler<'_> {
         let mut parts: Vec<Code> = Vec::new();
         for piece in pieces {
             parts.push(match piece {
-                Piece::Text(text) => constant(Value::Text(text.clone())),
+                Piece::Text(text) => constant(Value::text(&**text)),
                 Piece::Field { value, conversion, spec } => {
                     let (at, value, conversion, spec) =
                         (self.at(&value.span), self.term(value)?, *conversion, self.format(spec)?);

@@ -4,7 +4,8 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::call::Closure;
-use super::collections::{Dict, Progress, Range};
+pub use super::collections::Text;
+use super::collections::{Dict, Progress, Range, Sequence};
 use super::function::Function;
 use super::tensor::{Data, Tensor};
 use crate::array::{Array, DType, Number};
@@ -22,7 +23,7 @@ pub enum Value {
     Int(i64),
     Float(f64),
     DType(DType),
-    Text(Rc<str>),
+    Text(Text),
     /// An array or an expression; never a weak scalar array, which is a host number instead.
     Tensor(Tensor),
     List(Rc<Items>),
@@ -41,7 +42,7 @@ pub enum Value {
 /// The items of a list, tuple or slice. Only a list's ever change.
 #[derive(Default)]
 pub struct Items {
-    pub values: RefCell<Vec<Value>>,
+    pub values: RefCell<Sequence>,
 }
 
 /// How deep lists may nest where they are shown, compared or converted.
@@ -70,13 +71,13 @@ fn count_nested(seen: &mut usize, more: usize, depth: usize) -> Result<()> {
 
 impl Items {
     pub fn new(values: Vec<Value>) -> Rc<Self> {
-        Rc::new(Self { values: RefCell::new(values) })
+        Rc::new(Self { values: RefCell::new(values.into()) })
     }
 }
 
 impl Drop for Items {
     fn drop(&mut self) {
-        deeper(|| self.values.get_mut().clear());
+        deeper(|| drop(std::mem::take(self.values.get_mut())));
     }
 }
 
@@ -89,7 +90,7 @@ impl Value {
         Self::Tuple(Items::new(values))
     }
 
-    pub fn text(text: impl Into<Rc<str>>) -> Self {
+    pub fn text(text: impl Into<Text>) -> Self {
         Self::Text(text.into())
     }
 

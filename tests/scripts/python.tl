@@ -285,3 +285,20 @@ held[0][0] += writes_beside()
 assert array_equal(held[0], [1, 5])
 assert "one sequence" in fails(lambda: max(3, 4, default=0))
 assert max([(0.5, 7), (0.9, 0)], key=tuple) == (0.9, 0)
+
+# A string, a list, a dict and an array change in place only for their sole holder.
+text = "a"; same = text; held = dict(text=text, numbers=zeros(1000))
+numbers = held.numbers
+for i in range(2) { text += "b"; text += text; held["text"] += "c"; held["numbers"][i] = 1 }
+assert (text, same, held.text) == ("ababbababb", "a", "acc") and sum(numbers) == 0 and sum(held.numbers) == 2
+def beyond() { held["numbers"][1000] = 1 }
+assert fails(beyond) is not None and sum(held.numbers) == 2
+grid, rows = zeros((40, 100)), []
+for i in range(1, 40) { rows.append(grid[i - 1]); grid[i] = rows[-1] + 1; grid[i - 1] = -1 }
+assert [row[0] for row in rows] == list(range(39)) and grid[-1, 0] == 39
+
+queue, table = list(range(10)), dict([(i, i * i) for i in range(10)])
+for i in [0, 1, 0, 5, 0, 0, 0] { table.pop(queue.pop(i)) }
+assert queue == [6, 7, 9] and table.items() == [(6, 36), (7, 49), (9, 81)]
+queue.pop(0); queue.insert(0, 1); queue[1:2] = [2, 3]; queue += [4]; table.pop(7); table[7] = 0
+assert queue == [1, 2, 3, 9, 4] and [key for key in table] == [6, 9, 7] and len(table.copy()) == 3

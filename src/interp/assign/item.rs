@@ -21,6 +21,14 @@ pub struct ItemTarget {
     pub span: Span,
 }
 
+/// Whether changing `old` by `value` costs less if nothing else holds it.
+pub fn changes_in_place(old: &Value, value: &Value) -> Result<bool> {
+    Ok(match old {
+        Value::Text(_) => true,
+        _ => old.array().is_some_and(|array| array.rank() > 0) && !value.holds_expr()?,
+    })
+}
+
 impl ItemTarget {
     pub fn change(
         &self,
@@ -34,7 +42,7 @@ impl ItemTarget {
         for key in &self.keys {
             keys.push(match key {
                 Suffix::Index(index) => (index(interp, frame)?, false),
-                Suffix::Attribute(name) => (Value::Text(name.clone()), true),
+                Suffix::Attribute(name) => (Value::text(&**name), true),
                 Suffix::Call(_) => unreachable!("calls are part of the container"),
             });
         }
@@ -171,7 +179,16 @@ impl Interp {
             self.refuse_variable(&item, span, operator)?;
         }
         let is_shared = !rest.is_empty() && matches!(item, Value::List(_) | Value::Dict(_));
-        deeper(|| self.change_item(&mut item, rest, None, operator, value, span))?;
+        let is_lent =
+            matches!(container, Value::List(_) | Value::Dict(_)) && changes_in_place(&item, value)?;
+        if is_lent {
+            self.set_collection_item(container, key, Value::None)?;
+        }
+        let done = deeper(|| self.change_item(&mut item, rest, None, operator, value, span));
+        if is_lent {
+            return self.set_collection_item(container, key, item).and(done);
+        }
+        done?;
         if operator.is_some() && item.expr().is_some() {
             self.keep(&mut item, span, None)?;
         }
@@ -197,10 +214,15 @@ impl Interp {
             {
                 self.extend_list(list, value)
             }
+            (Value::Text(text), _)
+                if let (Operator::Add, Value::Text(more)) = (operator, value) =>
+            {
+                text.push(more)
+            }
             (Value::List(list), _) if operator == Operator::Multiply && is_count(value) => {
                 let repeated = self.operate(operator, &Value::List(list.clone()), value)?;
                 self.script.trail.changing_list(list);
-                list.values.replace(self.items(&repeated)?);
+                list.values.replace(self.items(&repeated)?.into());
                 Ok(())
             }
             (Value::Tensor(tensor), Some(op))

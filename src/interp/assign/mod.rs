@@ -5,7 +5,7 @@ mod item;
 use std::cell::Cell;
 use std::rc::Rc;
 
-use item::ItemTarget;
+use item::{ItemTarget, changes_in_place};
 
 use super::Interp;
 use super::collections::Iter;
@@ -229,7 +229,7 @@ impl Binding {
             if list.is_some() {
                 interp.keep(&mut value, &self.span, None)?;
             }
-            if old.array().is_some() && !value.holds_expr()? {
+            if changes_in_place(&old, &value)? {
                 interp.vacate(frame, self.slot);
             }
             let done = interp.augmented(&mut old, operator, &value);

@@ -62,7 +62,7 @@ pub fn find(name: &str) -> Option<Native> {
 /// `f(x, (2, 3))`, `f(x, 2, 3)` and `f(x, keyword=(2, 3))` mean the same.
 fn spread(rest: &Value, keyword: &Value) -> Result<Value> {
     match (
-        rest.sequence().map(|items| items.values.borrow()).as_deref().map(Vec::as_slice),
+        rest.sequence().map(|items| items.values.borrow()).as_deref().map(|items| &**items),
         keyword,
     ) {
         (Some([only]), Value::None) => Ok(only.clone()),

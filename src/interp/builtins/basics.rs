@@ -32,7 +32,7 @@ pub fn find(name: &str) -> Option<Native> {
             interp.engine.wait().map(|()| Value::Float(interp.read_clock()))
         },
         "param" => |interp, arguments| {
-            interp.param(arguments[0].as_text("a parameter's name")?, &arguments[1])
+            interp.param(&arguments[0].as_text("a parameter's name")?.to_name(), &arguments[1])
         },
         "config" => config,
         "fails" => fails,
@@ -123,7 +123,7 @@ fn debug_print(interp: &mut Interp, arguments: &[Value]) -> Result<Value> {
         (interp.sink)(debug_line(label, array));
     }
     Ok(interp
-        .apply(Prim::DebugPrint(label.clone()), std::slice::from_ref(&tensor))?
+        .apply(Prim::DebugPrint(label.to_name()), std::slice::from_ref(&tensor))?
         .weakened(tensor.weak)
         .into())
 }

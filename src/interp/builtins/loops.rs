@@ -46,7 +46,7 @@ impl Tree {
             };
             Ok(match value {
                 Value::None => Value::None,
-                Value::Tuple(items) => Value::tuple(all(items.values.borrow().clone())?),
+                Value::Tuple(items) => Value::tuple(all(items.values.borrow().to_vec())?),
                 Value::Dict(dict) => {
                     Value::Dict(Dict::with_values(dict, all(dict.values())?).into())
                 }
@@ -258,7 +258,7 @@ fn scan(interp: &mut Interp, arguments: &[Value]) -> Result<Value> {
     let traced = trace(interp, name, &init, &xs, |interp, carry, x| {
         label_as_parameters(step, [&carry, &x]);
         let returned = interp.call(step, Arguments::of([carry, x]))?;
-        match returned.sequence().map(|items| items.values.borrow().clone()).as_deref() {
+        match returned.sequence().map(|items| items.values.borrow().to_vec()).as_deref() {
             Some([carry, y]) => Ok((carry.clone(), Tree::of(interp, y)?)),
             _ => Err(error!(
                 "a step must return (carry, y), but this one returns {}",

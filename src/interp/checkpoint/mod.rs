@@ -96,7 +96,7 @@ impl Interp {
                     .ok_or_else(|| error!("{} has no top-level name of its own", mention(expr)));
             }
             let wanted = wanted.as_text("a name in `only`")?;
-            all.iter().find(|(name, _)| name == wanted).ok_or_else(|| {
+            all.iter().find(|(name, _)| **name == **wanted).ok_or_else(|| {
                 error!("`{wanted}` is not a top-level name")
                     .suggest(wanted, all.iter().map(|(name, _)| &**name))
             })

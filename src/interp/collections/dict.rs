@@ -1,28 +1,55 @@
 //! Tables that keep their entries in the order of insertion.
 
 use std::cell::RefCell;
+use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 use foldhash::fast::RandomState;
-use indexmap::IndexMap;
+use indexmap::{Equivalent, IndexMap};
 
 use crate::array::{DType, Number, check_available};
 use crate::diagnostic::{Diagnostic, Result, bail, error, nearest};
 use crate::interp::Interp;
 use crate::interp::call::Arguments;
 use crate::interp::text::quote;
-use crate::interp::value::{Value, nested};
+use crate::interp::value::{Text, Value, nested};
 use crate::stack::deeper;
 
 /// Numbers that are equal have one key: `1`, `1.0` and `True`.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq)]
 enum Key {
     None,
     Int(i64),
     FloatBits(u64),
     DType(DType),
-    Text(Rc<str>),
+    Text(Text),
     Tuple(Vec<Key>),
+    /// Holds the place of an entry that was removed at this position.
+    Removed(usize),
+}
+
+impl Hash for Key {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Self::None => {}
+            Self::Int(integer) => integer.hash(state),
+            Self::FloatBits(bits) => bits.hash(state),
+            Self::DType(dtype) => dtype.hash(state),
+            Self::Text(text) => Name(text).hash(state),
+            Self::Tuple(keys) => keys.hash(state),
+            Self::Removed(position) => (!position).hash(state),
+        }
+    }
+}
+
+/// Finds a string's entry without making a key of it.
+#[derive(Hash)]
+struct Name<'a>(&'a str);
+
+impl Equivalent<Key> for Name<'_> {
+    fn equivalent(&self, key: &Key) -> bool {
+        matches!(key, Key::Text(text) if **text == *self.0)
+    }
 }
 
 /// The integer that a number equals, if there is one.
@@ -63,48 +90,72 @@ impl Key {
     }
 }
 
-/// Each entry keeps its key as it was first written, beside its value.
 #[derive(Clone, Default)]
-pub struct Dict(RefCell<IndexMap<Key, (Value, Value), RandomState>>);
+pub struct Dict(RefCell<Table>);
+
+#[derive(Clone, Default)]
+struct Table {
+    /// Each entry keeps its key as it was first written, beside its value.
+    entries: IndexMap<Key, (Value, Value), RandomState>,
+    /// Closing the gap at each removal would cost the whole table, so that waits until half are gaps.
+    removed: usize,
+}
+
+impl Table {
+    fn live(&self) -> impl DoubleEndedIterator<Item = (&Key, &(Value, Value))> {
+        self.entries.iter().filter(|(key, _)| !matches!(key, Key::Removed(_)))
+    }
+}
 
 impl Drop for Dict {
     fn drop(&mut self) {
-        deeper(|| self.0.get_mut().clear());
+        deeper(|| self.0.get_mut().entries.clear());
     }
 }
 
 impl Dict {
+    fn of(entries: impl Iterator<Item = (Key, (Value, Value))>) -> Self {
+        Self(RefCell::new(Table { entries: entries.collect(), removed: 0 }))
+    }
+
     pub fn from_names(entries: Vec<(Rc<str>, Value)>) -> Self {
-        let entries = entries
-            .into_iter()
-            .map(|(name, value)| (Key::Text(name.clone()), (Value::Text(name), value)));
-        Self(RefCell::new(entries.collect()))
+        let entry = |(name, value): (Rc<str>, _)| {
+            let name = Text::from(&*name);
+            (Key::Text(name.clone()), (Value::Text(name), value))
+        };
+        Self::of(entries.into_iter().map(entry))
     }
 
     pub fn len(&self) -> usize {
-        self.0.borrow().len()
+        let table = self.0.borrow();
+        table.entries.len() - table.removed
     }
 
     pub fn keys(&self) -> Vec<Value> {
-        self.0.borrow().values().map(|(key, _)| key.clone()).collect()
+        self.0.borrow().live().map(|(_, (key, _))| key.clone()).collect()
     }
 
     pub fn values(&self) -> Vec<Value> {
-        self.0.borrow().values().map(|(_, value)| value.clone()).collect()
+        self.0.borrow().live().map(|(_, (_, value))| value.clone()).collect()
     }
 
     /// `visit` must not change the dict.
     pub fn each_value(&self, mut visit: impl FnMut(&Value)) {
-        self.0.borrow().values().for_each(|(_, value)| visit(value));
+        self.0.borrow().live().for_each(|(_, (_, value))| visit(value));
     }
 
     /// `change` must not reach the dict.
     pub fn change_values(&self, change: impl FnMut(&mut Value) -> Result<()>) -> Result<()> {
-        self.0.borrow_mut().values_mut().map(|(_, value)| value).try_for_each(change)
+        self.0.borrow_mut().entries.values_mut().map(|(_, value)| value).try_for_each(change)
     }
 
-    pub fn value_at(&self, position: usize) -> Option<Value> {
-        self.0.borrow().get_index(position).map(|(_, (_, value))| value.clone())
+    /// The values of the first and the last `count` entries.
+    pub fn end_values(&self, count: usize) -> Vec<Value> {
+        let table = self.0.borrow();
+        let mut values = table.live().map(|(_, (_, value))| value.clone());
+        let mut ends: Vec<Value> = values.by_ref().take(count).collect();
+        ends.extend(values.rev().take(count));
+        ends
     }
 
     pub fn swap(&self, other: &Self) {
@@ -112,37 +163,46 @@ impl Dict {
     }
 
     pub fn entries(&self) -> Vec<(Value, Value)> {
-        self.0.borrow().values().cloned().collect()
+        self.0.borrow().live().map(|(_, entry)| entry.clone()).collect()
     }
 
     /// The same keys, with these values in their order.
     pub fn with_values(&self, values: Vec<Value>) -> Self {
-        let entries = self.0.borrow();
-        let entries = entries
-            .iter()
-            .zip(values)
-            .map(|((key, (written, _)), value)| (key.clone(), (written.clone(), value)));
-        Self(RefCell::new(entries.collect()))
+        let table = self.0.borrow();
+        Self::of(
+            table
+                .live()
+                .zip(values)
+                .map(|((key, (written, _)), value)| (key.clone(), (written.clone(), value))),
+        )
     }
 
     pub fn named(&self, name: &str) -> Option<Value> {
-        self.lookup(&Key::Text(name.into()))
+        self.lookup(&Name(name))
     }
 
-    fn lookup(&self, key: &Key) -> Option<Value> {
-        self.0.borrow().get(key).map(|(_, value)| value.clone())
+    fn lookup(&self, key: &(impl Hash + Equivalent<Key>)) -> Option<Value> {
+        self.0.borrow().entries.get(key).map(|(_, value)| value.clone())
     }
 
     pub fn get(&self, key: &Value) -> Result<Option<Value>> {
         Ok(self.lookup(&Key::of(key, 0)?))
     }
 
-    pub(super) fn key_at(&self, position: usize) -> Option<Value> {
-        self.0.borrow().get_index(position).map(|(_, (key, _))| key.clone())
+    /// The first key from `position` on, which it moves past that.
+    pub(super) fn next_key(&self, position: &mut usize) -> Option<Value> {
+        let table = self.0.borrow();
+        loop {
+            let (key, (written, _)) = table.entries.get_index(*position)?;
+            *position += 1;
+            if !matches!(key, Key::Removed(_)) {
+                return Some(written.clone());
+            }
+        }
     }
 
     pub fn insert(&self, key: &Value, value: Value) -> Result<()> {
-        let (hashed, mut entries) = (Key::of(key, 0)?, self.0.borrow_mut());
+        let (hashed, entries) = (Key::of(key, 0)?, &mut self.0.borrow_mut().entries);
         if entries.len() == entries.capacity() {
             check_available(entries.len().saturating_mul(3 * size_of::<(Key, Value, Value)>()))?;
         }
@@ -151,8 +211,20 @@ impl Dict {
     }
 
     pub(super) fn remove(&self, key: &Value) -> Result<Option<Value>> {
-        let key = Key::of(key, 0)?;
-        Ok(self.0.borrow_mut().shift_remove(&key).map(|(_, value)| value))
+        let (key, table) = (Key::of(key, 0)?, &mut *self.0.borrow_mut());
+        let Some((at, _, entry)) = table.entries.get_full_mut(&key) else { return Ok(None) };
+        let (_, value) = std::mem::take(entry);
+        assert!(
+            table.entries.replace_index(at, Key::Removed(at)).is_ok(),
+            "a gap is at its own position"
+        );
+        table.removed += 1;
+        if 2 * table.removed > table.entries.len() {
+            table.entries.retain(|key, _| !matches!(key, Key::Removed(_)));
+            table.entries.shrink_to(2 * table.entries.len());
+            table.removed = 0;
+        }
+        Ok(Some(value))
     }
 
     pub(super) fn clear(&self) {
@@ -191,7 +263,7 @@ impl Interp {
         arguments
             .keywords
             .into_iter()
-            .try_for_each(|(name, value)| dict.insert(&Value::Text(name), value))
+            .try_for_each(|(name, value)| dict.insert(&Value::text(&*name), value))
     }
 
     #[cold]
@@ -199,8 +271,7 @@ impl Interp {
         const SHOWN: usize = 12;
         let mut text = |key: &Value| self.repr(key).unwrap_or_else(|_| key.kind());
         let error = error!("this dict has no key {}", text(key));
-        let keys: Vec<_> =
-            (0..SHOWN).filter_map(|position| dict.key_at(position)).map(|key| text(&key)).collect();
+        let keys: Vec<_> = dict.keys().iter().take(SHOWN).map(text).collect();
         let error = match dict.len() {
             0 => error.help("it is empty"),
             count => error.help(format!(

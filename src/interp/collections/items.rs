@@ -1,6 +1,7 @@
 //! Reading and writing items, and joining and repeating sequences.
 
-use crate::array::{check_available, reserve, reserved};
+use super::Sequence;
+use crate::array::{check_available, reserved};
 use crate::diagnostic::{Result, bail, error};
 use crate::graph::Window;
 use crate::interp::Interp;
@@ -193,13 +194,12 @@ impl Interp {
     }
 }
 
-fn replace_part(values: &mut Vec<Value>, bounds: [Option<i64>; 3], new: Vec<Value>) -> Result<()> {
+fn replace_part(values: &mut Sequence, bounds: [Option<i64>; 3], new: Vec<Value>) -> Result<()> {
     let window = Window::new(values.len(), bounds)?;
     if window.step == 1 {
         // An empty window forgets where it is, and that is where the new items go.
         let start = Window::new(values.len(), [None, bounds[0].or(Some(0)), None])?.count;
-        reserve(values, new.len())?;
-        values.splice(start..start + window.count, new);
+        values.splice(start, window.count, new)?;
     } else if window.count == new.len() {
         window.positions().zip(new).for_each(|(at, value)| values[at] = value);
     } else {

@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use super::Dict;
 use super::progress::Pass;
-use crate::array::{reserve, reserved};
+use crate::array::reserved;
 use crate::diagnostic::{Result, bail, error};
 use crate::interp::Interp;
-use crate::interp::value::{Items, Value};
+use crate::interp::value::{Items, Text, Value};
 
 pub enum Iter {
     Range {
@@ -21,7 +21,7 @@ pub enum Iter {
         position: usize,
     },
     Characters {
-        text: Rc<str>,
+        text: Text,
         offset: usize,
     },
     Keys {
@@ -57,7 +57,7 @@ impl Iter {
             Self::Keys { dict, count, .. } if dict.len() != *count => {
                 bail!("this dict changed its size during the loop")
             }
-            Self::Keys { dict, position, .. } => Ok(dict.key_at(advance(position))),
+            Self::Keys { dict, position, .. } => Ok(dict.next_key(position)),
             Self::Rows { position, count, .. } if position == count => Ok(None),
             Self::Rows { tensor, position, .. } => {
                 interp.item(tensor, &Value::Int(advance(position) as i64)).map(Some)
@@ -165,9 +165,6 @@ impl Interp {
     pub(in crate::interp) fn extend_list(&mut self, list: &Rc<Items>, more: &Value) -> Result<()> {
         let more = self.items(more)?;
         self.script.trail.extending(list);
-        let mut values = list.values.borrow_mut();
-        reserve(&mut values, more.len())?;
-        values.extend(more);
-        Ok(())
+        list.values.borrow_mut().extend(more)
     }
 }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::items::position;
 use super::{Dict, strings};
-use crate::array::{Array, check_available, reserve, reserved};
+use crate::array::{Array, check_available, reserved};
 use crate::diagnostic::{Result, bail, error};
 use crate::interp::Interp;
 use crate::interp::assist::unknown_keyword;
@@ -136,10 +136,7 @@ impl Interp {
 
     fn list_method(&mut self, receiver: &Value, list: &Rc<Items>, call: Call) -> Result<Value> {
         let (name, length) = (call.name, list.values.borrow().len());
-        let insert = |at: usize, item: Value| {
-            let mut values = list.values.borrow_mut();
-            reserve(&mut values, 1).map(|()| values.insert(at, item))
-        };
+        let insert = |at: usize, item: Value| list.values.borrow_mut().insert(at, item);
         let absent = || error!("`{name}` did not find this item");
         match name {
             "append" => {
@@ -189,7 +186,7 @@ impl Interp {
             }
             "sort" => {
                 let [key, reverse] = call.bind(["key", "reverse"], 0)?;
-                list.values.replace(self.sorted(receiver, &key, &reverse)?);
+                list.values.replace(self.sorted(receiver, &key, &reverse)?.into());
             }
             _ => {
                 let [] = call.bind([], 0)?;

@@ -10,8 +10,10 @@ mod iterate;
 mod methods;
 mod progress;
 mod range;
+mod sequence;
 mod sort;
 mod strings;
+mod text;
 
 pub use compare::identical;
 pub use dict::Dict;
@@ -20,3 +22,5 @@ pub use iterate::Iter;
 pub use methods::{has_method, is_changing, method_names};
 pub use progress::{Bars, Form, Progress};
 pub use range::Range;
+pub use sequence::Sequence;
+pub use text::Text;

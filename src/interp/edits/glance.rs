@@ -21,7 +21,7 @@ pub fn sample(value: &Value) -> Vec<Value> {
                 let items = items.values.borrow();
                 all.extend(ends(items.len()).map(|at| items[at].clone()));
             }
-            Value::Dict(dict) => all.extend(ends(dict.len()).filter_map(|at| dict.value_at(at))),
+            Value::Dict(dict) => all.extend(dict.end_values(EACH_END)),
             Value::Def(closure) => {
                 all.extend(closure.defaults.iter().flatten().cloned());
                 all.extend(closure.captured.iter().filter_map(|cell| cell.borrow().clone()));
@@ -49,7 +49,7 @@ pub(super) fn small_copy(value: &Value) -> Option<Value> {
         };
         Some(match value {
             Value::List(items) | Value::Tuple(items) => {
-                let items = all(items.values.borrow().len(), &|| items.values.borrow().clone())?;
+                let items = all(items.values.borrow().len(), &|| items.values.borrow().to_vec())?;
                 if matches!(value, Value::List(_)) {
                     Value::list(items)
                 } else {

@@ -66,7 +66,7 @@ fn literal(default: &Term) -> Value {
         TermKind::Bool(truth) => Value::Bool(*truth),
         TermKind::Int(integer) => Value::Int(*integer),
         TermKind::Float(float) => Value::Float(*float),
-        TermKind::Text(text) => Value::Text(text.clone()),
+        TermKind::Text(text) => Value::text(&**text),
         TermKind::Tuple(items) => Value::tuple(items.iter().map(literal).collect()),
         TermKind::Prefix(Prefix::Minus, term) if let TermKind::Int(integer) = term.kind => {
             Value::Int(-integer)

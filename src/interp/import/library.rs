@@ -74,7 +74,7 @@ fn value_of(expr: Expr, weak: bool) -> Value {
 impl Interp {
     /// An array, or each in a list.
     fn settled_expressions(&mut self, arrays: &Value) -> Result<Vec<Expr>> {
-        let items = arrays.sequence().map(|items| items.values.borrow().clone());
+        let items = arrays.sequence().map(|items| items.values.borrow().to_vec());
         let settle = |item: &Value| self.expression(item).and_then(|expr| self.settled_node(&expr));
         items.unwrap_or_else(|| vec![arrays.clone()]).iter().map(settle).collect()
     }
@@ -90,7 +90,7 @@ impl Interp {
             Term::Bool(truth) => Value::Bool(truth),
             Term::Int(integer) => Value::Int(integer),
             Term::Float(float) => Value::Float(float),
-            Term::Text(text) => Value::Text(text),
+            Term::Text(text) => Value::text(&*text),
             Term::DType(dtype) => Value::DType(dtype),
             Term::Expr(expr) => expr.into(),
             Term::List(items) => Value::list(

@@ -85,7 +85,7 @@ impl Interp {
                 );
             }
             "dropped" => {
-                let slot = self.globals.slot(value.as_text(&what)?, false);
+                let slot = self.globals.slot(&value.as_text(&what)?.to_name(), false);
                 self.drop_name(slot);
                 self.record_line(command.text().into());
             }

@@ -79,7 +79,7 @@ impl Former {
             Self::List { list, length, items } => {
                 let Some(list) = list.upgrade() else { return };
                 match items {
-                    Some(items) => drop(list.values.replace(items)),
+                    Some(items) => drop(list.values.replace(items.into())),
                     None => list.values.borrow_mut().truncate(length),
                 }
             }

@@ -69,7 +69,7 @@ fn each_kind_of_place_has_its_own_candidates() {
         ("options['t|", "t -> two words"),
         ("options.get(\"r|", "r -> rate"),
         ("layers[0][|", " -> 'bias' 'kernel'"),
-        ("sum(weights, |", " -> axis= dtype= initial= keepdims= where="),
+        ("sum(weights, |", " -> axis= dtype= initial= keepdims= start= where="),
         ("weights.sum(axis=0, |)", " -> dtype= initial= keepdims= where="),
         ("print(sum(weights, ke|", "ke -> keepdims="),
         ("sum([weights, ke|", "ke -> "),

@@ -67,7 +67,10 @@ pub fn named_arrays(interp: &mut Interp, value: &Value) -> Result<NamedArrays> {
             }
             _ => array(interp, &value),
         };
-        Ok((name.to_string(), array.map_err(|error| error.context(format_args!("in {name:?}")))?))
+        Ok((
+            name.to_string(),
+            array.map_err(|error| error.context(format_args!("in {:?}", &**name)))?,
+        ))
     };
     dict.entries().into_iter().map(named).collect()
 }

@@ -34,7 +34,7 @@ fn output_names(interp: &mut Interp, names: &Value) -> Result<Vec<Rc<str>>> {
     if names.is_empty() {
         bail!("`outputs` must name at least one result");
     }
-    names.iter().map(|name| name.as_text("each of `outputs`").cloned()).collect()
+    names.iter().map(|name| name.as_text("each of `outputs`").map(|name| name.to_name())).collect()
 }
 
 fn state_shapes(interp: &mut Interp, model: &mut Model, shapes: &Value) -> Result<()> {
@@ -44,7 +44,7 @@ fn state_shapes(interp: &mut Interp, model: &mut Model, shapes: &Value) -> Resul
     };
     for (name, shape) in shapes.entries() {
         let name = name.as_text("each key of `shapes`")?;
-        let Some(at) = model.inputs.iter().position(|input| input.name == *name) else {
+        let Some(at) = model.inputs.iter().position(|input| *input.name == **name) else {
             let names = listed(model.inputs.iter().map(|input| format!("`{}`", input.name)));
             return Err(error!("it has no input `{name}`").help(format!("its inputs are {names}")));
         };

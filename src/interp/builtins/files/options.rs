@@ -1,13 +1,11 @@
 //! The optional arguments of `load` and `save`, most of which suit only some formats.
 
-use std::rc::Rc;
-
 use encoding_rs::Encoding;
 
 use crate::diagnostic::{Result, error};
 use crate::files::text;
 use crate::graph::listed;
-use crate::interp::value::Value;
+use crate::interp::value::{Text, Value};
 
 /// The parameters of `load` after the path, in the prelude's order.
 pub const OF_LOAD: &[&str] = &[
@@ -45,7 +43,7 @@ impl<'a> Options<'a> {
         self.given().find(|&(own, _)| own == name).map(|(_, value)| value)
     }
 
-    pub fn text(&self, name: &str) -> Result<Option<&'a Rc<str>>> {
+    pub fn text(&self, name: &str) -> Result<Option<&'a Text>> {
         self.get(name).map(|value| value.as_text(&format!("`{name}`"))).transpose()
     }
 

@@ -89,7 +89,7 @@ fn rehearsal(interp: &mut Interp, given: &[Value]) -> Result<(Subject, Vec<Array
     let mut arguments = Arguments::of(interp.items(&given[1])?);
     if let Value::Dict(keywords) = &given[2] {
         for (name, value) in keywords.entries() {
-            arguments.keywords.push((name.as_text("a keyword")?.clone(), value));
+            arguments.keywords.push((name.as_text("a keyword")?.to_name(), value));
         }
     }
     let arrays = interp.rehearsal_arrays(&subject.name(), &subject.signature(), arguments)?;

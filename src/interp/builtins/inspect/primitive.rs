@@ -42,7 +42,7 @@ pub fn primitive(interp: &mut Interp, given: &[Value]) -> Result<Value> {
             if (holds.dtype(), holds.rank()) != (DType::Bool, 0) {
                 bail!("a requirement is one boolean, but this is {}", holds.ty());
             }
-            (Prim::Require(message.as_text("a message")?.clone()), vec![interp.strong(x)?, holds])
+            (Prim::Require(message.as_text("a message")?.to_name()), vec![interp.strong(x)?, holds])
         }
         ("write", [whole, path, value, combine @ ..]) if combine.len() <= 1 => {
             write(interp, whole, path, value, combine.first())?

@@ -76,7 +76,7 @@ pub fn variable(interp: &mut Interp, arguments: &[Value]) -> Result<Value> {
     let all = variables(Subject::of(interp, &arguments[0])?.body.roots());
     let name = arguments[1].as_text("a variable's name")?;
     let found: Vec<usize> =
-        (0..all.len()).filter(|&at| all[at].label().as_ref() == Some(name)).collect();
+        (0..all.len()).filter(|&at| all[at].label().as_deref() == Some(name)).collect();
     match found[..] {
         [only] => Ok(all[only].clone().into()),
         [] => Err(absent("variable", name, all.iter())),

@@ -67,12 +67,12 @@ fn nest(interp: &mut Interp, packing: &Value) -> Result<Nest> {
         |items: Vec<Value>| items.iter().map(|item| nest(interp, item)).collect::<Result<Vec<_>>>();
     Ok(match packing {
         Value::Ellipsis => Nest::Result,
-        Value::List(items) => Nest::List(all(items.values.borrow().clone())?),
-        Value::Tuple(items) => Nest::Tuple(all(items.values.borrow().clone())?),
+        Value::List(items) => Nest::List(all(items.values.borrow().to_vec())?),
+        Value::Tuple(items) => Nest::Tuple(all(items.values.borrow().to_vec())?),
         Value::Dict(dict) => {
             let items = all(dict.values())?;
             let key = |key: &Value| match key {
-                Value::Text(text) => Ok(Ok(text.clone())),
+                Value::Text(text) => Ok(Ok(text.to_name())),
                 other => interp.repr(other).map(Err),
             };
             let keys = dict.keys().iter().map(key).collect::<Result<Vec<_>>>()?;

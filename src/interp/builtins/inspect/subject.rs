@@ -76,10 +76,10 @@ fn unpack(interp: &mut Interp, value: &Value, results: &mut Vec<Expr>) -> Result
     };
     Ok(match value {
         Value::List(items) if value.holds_expr()? => {
-            Value::list(all(items.values.borrow().clone())?)
+            Value::list(all(items.values.borrow().to_vec())?)
         }
         Value::Tuple(items) if value.holds_expr()? => {
-            Value::tuple(all(items.values.borrow().clone())?)
+            Value::tuple(all(items.values.borrow().to_vec())?)
         }
         Value::Dict(dict) if value.holds_expr()? => {
             Value::Dict(dict.with_values(all(dict.values())?).into())

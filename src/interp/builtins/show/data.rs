@@ -42,7 +42,7 @@ pub fn flat(interp: &mut Interp, value: &Value) -> Result<Vec<f64>> {
 /// The items of a list or tuple that holds more than plain numbers.
 fn parts(value: &Value) -> Option<Vec<Value>> {
     let items = value.sequence()?.values.borrow();
-    items.iter().any(|item| item.number().is_none()).then(|| items.clone())
+    items.iter().any(|item| item.number().is_none()).then(|| items.to_vec())
 }
 
 fn check_count(series: usize) -> Result<()> {

@@ -176,9 +176,12 @@ impl Builder<'_> {
             }
         };
         if let Value::List(items) | Value::Tuple(items) | Value::Slice(items) = value {
-            items
-                .values
-                .replace(kept.iter().map(|item| self.value(item, setting)).collect::<Result<_>>()?);
+            items.values.replace(
+                kept.iter()
+                    .map(|item| self.value(item, setting))
+                    .collect::<Result<Vec<_>>>()?
+                    .into(),
+            );
         }
         Ok(())
     }
