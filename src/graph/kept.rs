@@ -11,6 +11,9 @@ use foldhash::HashSet;
 use super::{Expr, Variable};
 use crate::diagnostic::Span;
 
+/// Longer lists of variables, one for each layer of a model, would take memory as its depth squared.
+const MAX_REMEMBERED: usize = 64;
+
 /// The storing of an expression under a name or in a container.
 pub struct Kept {
     pub span: Span,
@@ -101,12 +104,17 @@ impl Expr {
         });
         found.sort_by_key(|variable| variable.leaf.serial);
         found.dedup_by_key(|variable| variable.leaf.serial);
-        self.kept().inspect(|kept| drop(kept.variables.set(found.clone())));
+        if let Some(kept) = self.kept().filter(|_| found.len() <= MAX_REMEMBERED) {
+            kept.variables.get_or_init(|| found.clone());
+        }
         found
     }
 
     /// The variable that it reads and that was last written, if that was after `time`.
-    pub fn written_since(&self, time: u64) -> Option<Rc<Variable>> {
+    pub fn written_since(&self, time: u64, now: u64) -> Option<Rc<Variable>> {
+        if time == now {
+            return None;
+        }
         let variables = self.watched_variables().into_iter();
         variables.max_by_key(|it| it.writes.time.get()).filter(|it| it.writes.time.get() > time)
     }

@@ -138,6 +138,12 @@ impl Drop for Closure {
 }
 
 impl Closure {
+    /// The value of a name that it has captured.
+    pub fn captured(&self, name: &str) -> Option<Value> {
+        let at = self.routine.captures.iter().position(|capture| *capture.name == *name)?;
+        self.captured[at].borrow().clone()
+    }
+
     pub fn frame(&self, arguments: Values) -> Frame {
         let mut frame: Frame = arguments.into_iter().map(Local::Value).collect();
         frame.resize_with(self.routine.locals, Local::default);
@@ -177,12 +183,10 @@ impl Interp {
         for value in
             arguments.positional.iter_mut().chain(arguments.keywords.iter_mut().map(|it| &mut it.1))
         {
-            self.keep(value, &site, None)?;
-            kept = self.carried_in(value).or(kept);
+            kept = self.keep_item(value, &site)?.or(kept);
         }
         let result = self.call_bound(receiver, name, arguments)?;
-        self.count_change()?;
-        kept.map_or(Ok(()), |kept| self.check_history(receiver, &kept, &site)).map(|()| result)
+        self.note_stored(receiver, kept, &site).map(|()| result)
     }
 
     /// `f32(x)`, as NumPy's scalar types convert, and Python's `bool(x)`.

@@ -211,11 +211,12 @@ impl Liveness<'_> {
     }
 }
 
+fn has_word(span: &Span, name: &str) -> bool {
+    span.text().split(|letter| !unicode_ident::is_xid_continue(letter)).any(|word| word == name)
+}
+
 fn mentions(body: &[Statement], name: &str) -> bool {
-    let words = |it: &Statement| {
-        it.span.text().split(|c| !unicode_ident::is_xid_continue(c)).any(|word| word == name)
-    };
-    body.iter().any(words)
+    body.iter().any(|statement| has_word(&statement.span, name))
 }
 
 /// The names that a body's assignments start from.
@@ -265,12 +266,20 @@ impl Compiler<'_> {
         self.find_lost(&names, &definition.body, true);
     }
 
-    /// Notes the lost writes in the body of a `for` that binds `own`.
+    /// Notes the lost writes in the body of a loop that binds `own`.
     pub fn find_lost_in_loop(&mut self, own: &[Rc<str>], body: &[Statement]) {
         let mut names: Vec<_> = own.iter().map(|name| (name, Role::LoopName)).collect();
         if self.scopes.len() == 1 {
             names.extend(aliases(body, true).map(|name| (name, Role::Alias)));
         }
+        self.find_lost(&names, body, false);
+    }
+
+    /// As `find_lost_in_loop`, for names that the test does not read.
+    pub fn find_lost_in_while(&mut self, test: &Term, body: &[Statement]) {
+        let unread = aliases(body, true)
+            .filter(|name| !has_word(&test.span, name) && self.scopes.len() == 1);
+        let names: Vec<_> = unread.map(|name| (name, Role::Alias)).collect();
         self.find_lost(&names, body, false);
     }
 

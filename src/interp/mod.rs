@@ -25,6 +25,7 @@ mod live;
 mod lost;
 mod named;
 mod operators;
+mod parts;
 mod promote;
 mod scope;
 mod script;

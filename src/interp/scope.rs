@@ -297,13 +297,13 @@ impl Interp {
     }
 
     /// The value of a name, without counting as a read.
-    #[inline]
+    #[inline(always)]
     pub(super) fn peek(&self, frame: &Frame, slot: Slot) -> Option<Value> {
         match slot {
-            Slot::Global(slot) => self.globals.get(slot).cloned(),
+            Slot::Global(slot) => self.globals.get(slot).map(Value::copied),
             Slot::Local(slot) => match &frame[slot] {
                 Local::Empty => None,
-                Local::Value(value) => Some(value.clone()),
+                Local::Value(value) => Some(value.copied()),
                 Local::Cell(cell) => cell.borrow().clone(),
             },
         }
@@ -319,6 +319,21 @@ impl Interp {
             Slot::Local(_) => return None,
         };
         if let Value::Fn(function) = value { Some(function.clone()) } else { None }
+    }
+
+    /// Where a name holds a plain number that another may replace without anyone being told.
+    #[inline(always)]
+    pub(super) fn number_at<'a>(
+        &'a mut self,
+        frame: &'a mut Frame,
+        slot: Slot,
+    ) -> Option<&'a mut Value> {
+        let held = match slot {
+            Slot::Global(slot) => self.globals.unobserved(slot)?,
+            Slot::Local(slot) if let Local::Value(value) = &mut frame[slot] => value,
+            Slot::Local(_) => return None,
+        };
+        held.is_plain_number().then_some(held)
     }
 
     /// Says whether the name can outlive the frame.

@@ -39,11 +39,13 @@ pub enum Seen {
 pub struct Uses {
     /// By address, which the value keeps from being used again. `None` is all of it.
     keys: HashMap<usize, (Value, Option<Vec<Value>>)>,
+    pub count: usize,
 }
 
 impl Uses {
     fn keys(&mut self, container: &Value) -> Option<&mut Option<Vec<Value>>> {
         let entry = self.keys.entry(container.address()?);
+        self.count += 1;
         Some(&mut entry.or_insert_with(|| (container.clone(), Some(Vec::new()))).1)
     }
 
@@ -246,7 +248,14 @@ impl Seen {
                 let inner = pairs.find_map(|(at, (then, now))| {
                     Some(subscript(&Value::Int(at), then.change(Some(now), exprs, depends)?))
                 });
-                inner.or_else(|| differs(then.len() != now.len() && !is_label()))
+                // `params = params + [b]` is as `params.append(b)`.
+                let is_extended = || {
+                    now.len() > then.len()
+                        && then.iter().zip(now.iter()).all(|(then, now)| {
+                            then.change(Some(now), Exprs::Strictly, &mut |_| {}).is_none()
+                        })
+                };
+                inner.or_else(|| differs(then.len() != now.len() && (!is_label() || is_extended())))
             }
             (Self::Entries(entries, are_all), Some(now)) if now.address().is_some() => {
                 let inner = entries.iter().find_map(|(key, then)| {

@@ -184,6 +184,7 @@ impl Compiler<'_> {
             }
             StatementKind::For { target, items, body } => self.for_loop(target, items, body)?,
             StatementKind::While { test, body } => {
+                self.find_lost_in_while(test, body);
                 let (at, test, body) =
                     (self.at(&test.span), self.test(test, "`while`")?, self.block(body)?);
                 self.repeated(Vec::new(), move |interp, frame| {
@@ -199,7 +200,14 @@ impl Compiler<'_> {
             StatementKind::Return(None) => Box::new(|_, _| Ok(Flow::Return(Value::None))),
             StatementKind::Return(Some(term)) => {
                 let term = self.term(term)?;
-                Box::new(move |interp, frame| term(interp, frame).map(Flow::Return))
+                Box::new(move |interp, frame| {
+                    let mut value = term(interp, frame)?;
+                    // Two calls may give one expression, with a write between them.
+                    if let (Some(_), Some(span)) = (value.expr(), at.span()) {
+                        interp.keep(&mut value, span, None)?;
+                    }
+                    Ok(Flow::Return(value))
+                })
             }
             StatementKind::Break => Box::new(|_, _| Ok(Flow::Break)),
             StatementKind::Continue => Box::new(|_, _| Ok(Flow::Continue)),

@@ -57,7 +57,7 @@ enum Loop {
 }
 
 fn constant(value: Value) -> Code {
-    Box::new(move |_, _| Ok(value.clone()))
+    Box::new(move |_, _| Ok(value.copied()))
 }
 
 impl Compiler<'_> {
@@ -273,17 +273,19 @@ impl Compiler<'_> {
             let mut left = first(interp, frame)?;
             for (operator, right, at) in &links {
                 let right = right(interp, frame)?;
-                left = match on_host(*operator, &left, &right) {
-                    Some(result) => result,
-                    None => at.run(interp, |interp| {
-                        if let (Operator::Subtract, Some(meeting), Some(left), Some(right)) =
-                            (operator, &meeting, left.expr(), right.expr())
-                        {
-                            interp.check_difference(meeting, left, right)?;
-                        }
-                        interp.operate(*operator, &left, &right)
-                    })?,
-                };
+                if let Some(result) = on_host(*operator, &left, &right) {
+                    std::mem::replace(&mut left, result).discard();
+                    right.discard();
+                    continue;
+                }
+                left = at.run(interp, |interp| {
+                    if let (Operator::Subtract, Some(meeting), Some(left), Some(right)) =
+                        (operator, &meeting, left.expr(), right.expr())
+                    {
+                        interp.check_difference(meeting, left, right)?;
+                    }
+                    interp.operate(*operator, &left, &right)
+                })?;
             }
             Ok(left)
         }))
@@ -296,6 +298,7 @@ impl Compiler<'_> {
         start: &Span,
         links: &[(Comparison, Term)],
     ) -> Result<Code> {
+        let meeting = (!self.in_library).then(|| self.meeting.clone());
         let link = |(comparison, term): &(Comparison, Term)| {
             Ok((*comparison, self.term(term)?, self.at(&start.to(&term.span))))
         };
@@ -322,6 +325,14 @@ impl Compiler<'_> {
                             }
                             _ => [&left, &right].into_iter().for_each(|side| uses.whole(side)),
                         });
+                        let is_order =
+                            !matches!(comparison, Comparison::Equal | Comparison::NotEqual)
+                                && !is_of_identity(*comparison);
+                        if let (true, Some(meeting), Some(a), Some(b)) =
+                            (is_order, &meeting, left.expr(), right.expr())
+                        {
+                            interp.check_difference(meeting, a, b)?;
+                        }
                         interp.compare(*comparison, &left, &right)
                     })?,
                 };
@@ -330,8 +341,9 @@ impl Compiler<'_> {
                 } else {
                     at.run(interp, |interp| interp.binary(Binary::And, &all, &holds))?
                 };
-                left = right;
+                std::mem::replace(&mut left, right).discard();
             }
+            left.discard();
             Ok(all)
         }))
     }

@@ -94,6 +94,28 @@ impl Value {
         Self::Text(text.into())
     }
 
+    /// A clone, which for a plain number costs no call.
+    #[inline(always)]
+    pub fn copied(&self) -> Self {
+        match *self {
+            Self::Int(x) => Self::Int(x),
+            Self::Float(x) => Self::Float(x),
+            _ => self.clone(),
+        }
+    }
+
+    /// Whether it is an integer or a float of Python's, which holds nothing and needs no drop.
+    #[inline(always)]
+    pub fn is_plain_number(&self) -> bool {
+        matches!(self, Self::Int(_) | Self::Float(_))
+    }
+
+    /// Drops it, which for a plain number costs no call.
+    #[inline(always)]
+    pub fn discard(self) {
+        if self.is_plain_number() { std::mem::forget(self) } else { drop(self) }
+    }
+
     pub fn is_none(&self) -> bool {
         matches!(self, Self::None)
     }

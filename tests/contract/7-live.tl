@@ -254,3 +254,39 @@ for call in [lambda: lengths(ones(2), ones(3)), lambda: position(2), lambda: lab
 assert all(w == 1)
 lengths(ones(2), ones(2)); position(1); label([1]); factor([[1]]); looped([0, 1]); guarded(2); w
 #> [-5., -5.]
+
+# A container that was made before the loop is as its expressions, in a history and under a name.
+shared w = 0.0; params = [w]; metrics = dict(step=0, loss=w * w); history = []
+for i in range(1000) { set w += 1; history.append(metrics) }
+#! value(
+i
+#> 1
+for i in range(3) { set w += 1; if i == 0 { best = params } }
+print(params)
+#> [5.0]
+best
+#! `best` was kept from an earlier pass
+
+# Two calls that give one expression, with a write between them.
+shared w = 1.0
+def at(v) { set w = v; return w * w }
+def cost() = w * w
+#>
+(at(3.1) - at(2.9)) / 0.2
+#! value(
+[at(1), at(2)]
+#! value(
+first = cost(); set w -= 1
+if cost() < first { print("better") }
+#! value(
+
+# The advice for a name that is computed from itself is to take the whole of it.
+shared w = 3.0; v = 0
+for i in range(3) { v = 0.9 * v + 2 * w; set w -= 0.1 * v }
+#! `v = value(...)`
+
+# A row is lost in a `while` too, and a count is not.
+m = zeros((2, 2)); i = 0
+while i < 2 { row = m[i]; row[0] = 1; i += 1 }
+#! `row` is lost
+for at in argmax(m, 0) { at += 1 }

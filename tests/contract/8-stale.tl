@@ -52,6 +52,10 @@ layers = [tanh]
 fn f(x: f64) { for layer in layers { x = layer(x) }; return x }
 layers.append(exp); f(0)
 #! `layers` has changed
+shared a = 1.0; shared b = 1.0; params = [a]
+fn train() { sgd(a * b, params, 0.1) }
+params = params + [b]; train()
+#! `params` has changed
 
 # A local name counts too.
 def main() { rate = 1; fn step() = rate; step(); rate /= 2; step() }

@@ -184,6 +184,22 @@ fn a_resumed_script_keeps_its_own_code_and_settings_and_gets_the_state() {
 }
 
 #[test]
+fn what_only_starts_from_a_param_or_stands_beside_code_is_state() {
+    let start = "n = param('n', 2); rate = param('rate', 1.0); w = zeros(n); fitted = zeros(1)
+        def predict() = fitted
+        def counter() { count = 0; def next() { nonlocal count; count += 1; return count }; return next }
+        tick = counter(); net = [dict(w=zeros(1), act=lambda x: x)]\n";
+    let work =
+        "for i in range(2) { w += 1; rate /= 2; net[0]['w'] += 1; tick() }; fitted = ones(1)";
+    let (folder, look) =
+        (Folder::new(), "restore('a.ckpt'); print(w, rate, predict(), net[0].w, tick())");
+    process(&folder, "fused", &format!("{start}{work}; checkpoint('a.ckpt')"));
+    assert_eq!(process(&folder, "fused", &format!("{start}{look}")), "[2. 2.] 0.25 [1.] [2.] 3\n");
+    let resumed = process(&folder, "fused", &format!(":replay set='rate=0'\n{start}{look}"));
+    assert_eq!(resumed, "[2. 2.] 0.0 [1.] [2.] 3\n");
+}
+
+#[test]
 fn a_variable_that_cannot_be_matched_is_an_error_that_changes_nothing() {
     let mut folder = Folder::new();
     folder.run(&format!("{RESUMABLE}go(); checkpoint('a.ckpt')"));

@@ -189,6 +189,51 @@ fn a_result_under_a_graphs_name_does_not_hide_the_graph_from_an_edit() {
 }
 
 #[test]
+fn a_cell_that_makes_progress_or_collects_results_goes_on_from_its_last_run() {
+    let mut notebook =
+        Notebook::of(&[("start", "x = zeros(1); runs = []; rate = 1"), ("w", "shared w = 0")]);
+    let (step, collect) =
+        ("for i in range(2) { x = x + 1 }; rate *= 2", "set w += rate; runs.append(w)");
+    for _ in 0..3 {
+        notebook.run("step", step);
+        notebook.run("f", "fn f() = x * rate");
+        notebook.run("w", "shared w = 0");
+        notebook.run("collect", collect);
+    }
+    assert_eq!(notebook.run("look", "print(f(), runs)"), "[48.] [2, 4, 8]\n");
+}
+
+#[test]
+fn a_cells_plain_values_follow_an_edit_together_once_a_graph_or_a_call_takes_one() {
+    let mut notebook = Notebook::of(&[
+        ("k", "k = 1; data = arange(3)"),
+        ("split", "head = data[:k]\ntail = data[k:]"),
+        ("scaled", "scaled = data * k"),
+        ("f", "shared w = 1; fn f() = w * sum(head)\nfn g(x: i64[n]) = sum(x)"),
+        ("call", "g(scaled)"),
+        ("wide", "wide = [0] * 1000; wide[500] = w * k"),
+    ]);
+    notebook.run("k", "k = 2; data = arange(3)");
+    let printed = notebook.run("look", "print(tail, f(), g(scaled), wide[500])");
+    assert_eq!(printed.lines().last(), Some("[2] 1 6 2"));
+}
+
+#[test]
+fn a_model_is_made_again_only_for_an_edit_of_what_it_read() {
+    let dense = "def dense(width) { shared w = ones(width); return lambda x: x * sum(w) }";
+    let settings = "options = dict(width=2, rate=1)";
+    let mut notebook = Notebook::of(&[
+        ("options", settings),
+        ("dense", dense),
+        ("net", "net = dense(options.width)"),
+    ]);
+    notebook.run("options", &settings.replace("rate=1", "rate=5"));
+    assert_eq!(notebook.run("look", "print(net(1))"), "2.0\n");
+    notebook.run("dense", &dense.replace("sum", "max"));
+    notebook.refuses("net(1)", &["`net` was built from an earlier `dense`", "run <cell 3> again"]);
+}
+
+#[test]
 fn a_new_cell_is_no_edit_and_neither_is_a_request_without_an_id() {
     let mut notebook = Notebook::of(&CELLS);
     notebook.run("new", "rate = 0.5");

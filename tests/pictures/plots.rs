@@ -124,13 +124,11 @@ fn a_draw_has_one_value_throughout_a_picture() {
 }
 
 #[test]
-fn a_list_of_live_expressions_warns() {
-    let code = "shared w = 1.0; losses = []; for _ in range(3) { losses.append(w * 2) }";
+fn a_history_of_live_expressions_is_refused() {
+    let code = "shared w = 1.0; losses = []; losses.append(w * 2); set w = 2; losses.append(w * 2)";
     for call in ["plot(losses)", "hist(losses)"] {
-        assert!(
-            printed(&format!("{code}; {call}")).starts_with("warning: this list holds"),
-            "{call}"
-        );
+        let said = printed(&format!("{code}; print(fails(lambda: {call}))"));
+        assert!(said.starts_with("error: two of these items are the same live"), "{call}: {said}");
     }
 }
 

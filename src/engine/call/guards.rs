@@ -25,7 +25,8 @@ fn always_needed(expr: &Expr) -> &[Expr] {
 /// The costs of the derivatives that every call takes, if the call binds all their inputs.
 pub fn costs<'a>(call: &Walk<'a>, parameters: &[Expr]) -> Vec<&'a Expr> {
     let is_derivative = |expr: &&Expr| expr.flow() == Some(Flow::Derivative);
-    if !call.exprs.iter().any(is_derivative) {
+    let may_fail = |expr: &&Expr| expr.reads().doubt || must_stay(expr);
+    if !call.exprs.iter().any(is_derivative) || !call.exprs.iter().any(may_fail) {
         return Vec::new();
     }
     let walk = Walk::along(call.roots.iter().map(|&root| call.exprs[root as usize]), always_needed);

@@ -72,9 +72,9 @@ impl ItemTarget {
                         &self.span,
                     );
                 }
-                interp.keep(&mut value, &self.span, None)?;
+                let stored = interp.keep_item(&mut value, &self.span)?;
                 interp.change_item(&mut container, keys, read, operator, &value, &self.span)?;
-                return interp.changed_container(&container, &value, &self.span);
+                return interp.note_stored(&container, stored, &self.span);
             }
             let Some(root) = &self.root else {
                 return Err(error!(
@@ -102,17 +102,6 @@ impl Interp {
     /// The statement that changes a variable here.
     pub(in crate::interp) fn verb(&self) -> &'static str {
         if self.building.is_empty() { "set" } else { "update" }
-    }
-
-    /// Follows the user's storing of `item` in a list or a dict.
-    pub(super) fn changed_container(
-        &mut self,
-        container: &Value,
-        item: &Value,
-        span: &Span,
-    ) -> Result<()> {
-        self.count_change()?;
-        self.carried_in(item).map_or(Ok(()), |kept| self.check_history(container, &kept, span))
     }
 
     /// An assignment to a variable would change only a label, which is never what was meant.

@@ -11,7 +11,7 @@ use super::Interp;
 use super::collections::Iter;
 use super::lost::LostWrite;
 use super::operators::on_host;
-use super::scope::{Compiler, Frame, Local, Slot};
+use super::scope::{Compiler, Frame, Slot};
 use super::terms::{At, Code};
 use super::value::Value;
 use crate::diagnostic::{Diagnostic, Result, Span, bail, error};
@@ -122,6 +122,12 @@ impl Binding {
         }
         if self.keeps {
             interp.keep(&mut value, &self.span, Some(&self.name))?;
+            if let (Slot::Global(slot), Some(address)) = (self.slot, value.address()) {
+                let stand_ins = interp.stand_ins(&value, &self.span, Some(&self.name));
+                interp.globals.keep(slot);
+                interp.globals.at(slot).past.carried =
+                    (!stand_ins.is_empty()).then(|| (address, stand_ins.into()));
+            }
         }
         self.store(interp, frame, value)
     }
@@ -146,7 +152,7 @@ impl Binding {
     #[inline]
     fn check_is_read(&self, interp: &mut Interp, old: &Value) -> Result<()> {
         match &self.lost {
-            Some(lost) if old.is_array_like() && lost.is_sure(interp, self.slot) => {
+            Some(lost) if is_worth_keeping(old) && lost.is_sure(interp, self.slot) => {
                 let is_variable = old.expr().is_some_and(|expr| interp.graph.place(expr).is_ok());
                 Err(lost.error(is_variable, interp.verb()))
             }
@@ -154,7 +160,20 @@ impl Binding {
         }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn store_number(&self, interp: &mut Interp, frame: &mut Frame, number: Value) -> Result<()> {
+        let Some(held) = interp.number_at(frame, self.slot) else {
+            return self.store(interp, frame, number);
+        };
+        std::mem::replace(held, number).discard();
+        if matches!(self.slot, Slot::Global(_)) && self.labels {
+            interp.count_change()
+        } else {
+            Ok(())
+        }
+    }
+
+    #[inline(never)]
     fn store(&self, interp: &mut Interp, frame: &mut Frame, value: Value) -> Result<()> {
         let is_lasting = interp.store(frame, self.slot, value, &self.span);
         if is_lasting && self.labels { interp.count_change() } else { Ok(()) }
@@ -218,7 +237,9 @@ impl Binding {
         };
         let mut value = value(interp, frame)?;
         if let Some(result) = on_host(operator, &old, &value) {
-            return self.store(interp, frame, result);
+            old.discard();
+            value.discard();
+            return self.store_number(interp, frame, result);
         }
         at.run(interp, |interp| {
             if self.labels && interp.building.is_empty() {
@@ -226,9 +247,8 @@ impl Binding {
             }
             self.check_is_read(interp, &old)?;
             let list = (self.labels && matches!(old, Value::List(_))).then(|| old.clone());
-            if list.is_some() {
-                interp.keep(&mut value, &self.span, None)?;
-            }
+            let stored =
+                if list.is_some() { interp.keep_item(&mut value, &self.span)? } else { None };
             if changes_in_place(&old, &value)? {
                 interp.vacate(frame, self.slot);
             }
@@ -238,7 +258,7 @@ impl Binding {
             }
             self.put_back(interp, frame, old, done)?;
             // Through a local name, too, a list is changed for all who hold it.
-            list.map_or(Ok(()), |list| interp.changed_container(&list, &value, &self.span))
+            list.map_or(Ok(()), |list| interp.note_stored(&list, stored, &self.span))
         })
     }
 }
@@ -253,19 +273,26 @@ impl Target {
         items: &mut Iter,
         at: &At,
     ) -> Result<bool> {
-        if let Self::Name(Binding { slot: Slot::Local(slot), .. }) = self
-            && let Local::Value(Value::Int(count)) = &mut frame[*slot]
+        if let Self::Name(binding) = self
             && let Some(next) = items.next_count()
         {
-            *count = next;
-            return Ok(true);
+            return binding.store_number(interp, frame, Value::Int(next)).map(|()| true);
         }
         let Some(item) = at.run(interp, |interp| items.next(interp))? else { return Ok(false) };
         self.assign(interp, frame, item).map(|()| true)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn assign(&self, interp: &mut Interp, frame: &mut Frame, value: Value) -> Result<()> {
+        match self {
+            Self::Name(binding) if value.is_plain_number() => {
+                binding.store_number(interp, frame, value)
+            }
+            _ => self.assign_any(interp, frame, value),
+        }
+    }
+
+    fn assign_any(&self, interp: &mut Interp, frame: &mut Frame, value: Value) -> Result<()> {
         match self {
             Self::Name(binding) => {
                 if value.expr().is_some() {
@@ -303,6 +330,18 @@ impl Target {
             Self::Item(item) => item.change(interp, frame, Some(operator), value),
             Self::Unpack(..) => Err(at.blame(error!("`{}=` takes one target", operator.symbol()))),
         }
+    }
+}
+
+/// A count that is stepped once too often is no lost work.
+fn is_worth_keeping(value: &Value) -> bool {
+    match value {
+        Value::Tensor(tensor) => {
+            tensor.rank() > 0
+                || tensor.dtype().is_float()
+                || !tensor.weak && tensor.expr().is_some()
+        }
+        _ => false,
     }
 }
 

@@ -14,6 +14,9 @@ pub struct Manifest {
     pub names: Vec<(String, Value)>,
     /// The names whose values the program's text decides. Version 1 does not say.
     pub settings: Option<Vec<String>>,
+    /// What each `param` gave.
+    #[serde(default)]
+    pub params: Vec<(String, Value)>,
     pub containers: Vec<Container>,
     /// The local names that closures have captured.
     #[serde(default)]

@@ -9,7 +9,6 @@ use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 
-use super::graphs_in;
 use super::rebuild::Leaves;
 use crate::diagnostic::{Diagnostic, Result, error};
 use crate::graph::{Expr, Graph, Op, Type, mention, variables};
@@ -51,15 +50,8 @@ fn aligned(own: &Value, stored: &Value) -> Vec<(Value, Value)> {
             .filter_map(|(key, item)| Some((item, stored.get(&key).ok()??)))
             .collect(),
         (Value::Def(own), Value::Def(stored)) => {
-            let captured =
-                own.routine.captures.iter().zip(&own.captured).filter_map(|(capture, cell)| {
-                    let at = stored
-                        .routine
-                        .captures
-                        .iter()
-                        .position(|other| other.name == capture.name)?;
-                    cell.borrow().clone().zip(stored.captured[at].borrow().clone())
-                });
+            let names = own.routine.captures.iter().map(|capture| &capture.name);
+            let captured = names.filter_map(|name| own.captured(name).zip(stored.captured(name)));
             let defaults = own
                 .defaults
                 .iter()
@@ -181,7 +173,7 @@ pub fn find(
 ) -> Result<Matches> {
     let held_by = |names: &Names, are_staying: bool| {
         let values = names.iter().filter(|(name, _)| staying.contains(name) == are_staying);
-        variables(&values.flat_map(|(_, value)| graphs_in(value)).collect::<Vec<_>>())
+        variables(&values.flat_map(|(_, value)| value.graphs()).collect::<Vec<_>>())
     };
     let (mut matches, all_held) = (Matches::default(), held_by(present, true));
     let held: HashSet<u64> = all_held.iter().map(Expr::id).collect();
@@ -197,7 +189,7 @@ pub fn find(
             matches.inputs.extend(
                 own.expr().filter(is_input).cloned().zip(stored.expr().filter(is_input).cloned()),
             );
-            code.push((name, variables(&graphs_in(own)), variables(&graphs_in(stored))));
+            code.push((name, variables(&own.graphs()), variables(&stored.graphs())));
         }
     }
     let name = |variable: &Expr| variable.label().filter(|_| !is_state(variable));

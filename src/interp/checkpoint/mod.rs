@@ -43,40 +43,6 @@ fn entry<T>(table: &[T], at: usize) -> Result<&T> {
     table.get(at).ok_or_else(|| invalid("it refers to something that it does not hold"))
 }
 
-/// Every expression and function in a value, through containers and closures.
-fn graph_parts(value: &Value) -> Vec<Value> {
-    let (mut pending, mut seen, mut parts) = (vec![value.clone()], HashSet::default(), Vec::new());
-    while let Some(value) = pending.pop() {
-        if value.address().is_some_and(|address| !seen.insert(address)) {
-            continue;
-        }
-        match &value {
-            Value::List(items) | Value::Tuple(items) | Value::Slice(items) => pending
-                .extend(items.values.borrow().iter().filter(|it| it.number().is_none()).cloned()),
-            Value::Dict(dict) => pending.extend(dict.values()),
-            Value::Method(method) => pending.push(method.0.clone()),
-            Value::Progress(progress) => pending.extend(progress.sources.iter().cloned()),
-            Value::Def(closure) => {
-                pending.extend(closure.defaults.iter().flatten().cloned());
-                pending.extend(closure.captured.iter().filter_map(|cell| cell.borrow().clone()));
-                parts.push(value);
-            }
-            _ if value.array().is_none() => parts.push(value),
-            _ => {}
-        }
-    }
-    parts
-}
-
-/// The roots of every graph in a value.
-fn graphs_in(value: &Value) -> Vec<Expr> {
-    let roots = |part: Value| match &part {
-        Value::Fn(function) => function.body().roots().cloned().collect(),
-        _ => Vec::from_iter(part.expr().cloned()),
-    };
-    graph_parts(value).into_iter().flat_map(roots).collect()
-}
-
 impl Interp {
     /// The user's names and values, after any edits. What cannot be built again is taken as it is.
     fn present_names(&mut self) -> Result<Vec<(Rc<str>, Value)>> {
@@ -161,7 +127,7 @@ impl Interp {
         let present = self.present_names()?;
         let settings =
             manifest.settings.as_ref().map(|names| names.iter().map(String::as_str).collect());
-        let staying = self.staying(&present, settings.as_ref());
+        let staying = self.staying(&present, settings.as_ref(), &stored.params);
         let matches = matching::find(&self.graph, &present, &stored.names, &staying.names)?;
         let shared = matches.leaves(&stored.leaves);
         if !shared.is_empty() {
@@ -172,8 +138,8 @@ impl Interp {
             let is_setting = settings.as_ref().is_some_and(|names| names.contains(&*name));
             if !staying.names.contains(&name) {
                 self.bind_restored(&name, value, is_setting);
-            } else if settings.is_some() && !is_setting {
-                self.restore_entries(&name, &value, &staying)?;
+            } else if settings.is_some() {
+                self.restore_inside(&name, &value, is_setting, &staying)?;
             }
         }
         self.set_floatx(floatx);

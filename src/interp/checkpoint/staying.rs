@@ -5,12 +5,13 @@ use std::rc::Rc;
 
 use foldhash::HashSet;
 
-use super::graph_parts;
 use crate::diagnostic::Result;
 use crate::graph::Expr;
 use crate::interp::Interp;
-use crate::interp::edits::{Kind, ancestry, is_graph};
-use crate::interp::seen::is_same;
+use crate::interp::call::Closure;
+use crate::interp::edits::{Kind, ancestry};
+use crate::interp::scope::Capture;
+use crate::interp::seen::{entry, is_same};
 use crate::interp::value::Value;
 
 /// The names whose values the stored program's text decided.
@@ -19,8 +20,16 @@ pub type Settings<'a> = HashSet<&'a str>;
 #[derive(Default)]
 pub struct Staying {
     pub names: HashSet<Rc<str>>,
-    /// The names that `fn`s read, each with the first key if it was only an entry.
-    reads: Vec<(Rc<str>, Option<Value>)>,
+    /// The names that `fn`s read, each with the keys that lead to what was read.
+    reads: Vec<(Rc<str>, Vec<Value>)>,
+    /// What `param` gave here, where it gave the stored program something else.
+    new_params: Vec<Value>,
+}
+
+impl Staying {
+    fn is_new_param(&self, value: &Value) -> bool {
+        self.new_params.iter().any(|own| is_same(own, value))
+    }
 }
 
 fn is_code(part: &Value) -> bool {
@@ -44,10 +53,11 @@ impl Interp {
         let is_written = variable.is_some_and(|variable| variable.writes.time.get() > 0);
         let slot = self.globals.slot(&name.into(), false);
         !is_written
+            && self.binding_of(slot).is_some_and(|binding| !binding.is_rebinding)
             && !self.script.trail.wires.holders.changed.contains(&slot)
             && matches!(
                 self.kind_of(&name.into()),
-                Kind::Setting | Kind::Param | Kind::Restored { is_setting: true }
+                Kind::Setting | Kind::Param { .. } | Kind::Restored { is_setting: true }
             )
     }
 
@@ -61,7 +71,7 @@ impl Interp {
         variable.ty().rank() == 0
             && self.globals.user(&name).and_then(Value::expr) == Some(variable)
             && settings.is_some_and(|settings| settings.contains(&*name))
-            && self.kind_of(&name) == Kind::Param
+            && matches!(self.kind_of(&name), Kind::Param { .. })
             && self.is_setting(&name)
     }
 
@@ -70,13 +80,29 @@ impl Interp {
         &mut self,
         present: &[(Rc<str>, Value)],
         settings: Option<&Settings>,
+        params: &[(Rc<str>, Value)],
     ) -> Staying {
         let (mut staying, mut code) = (Staying::default(), Vec::new());
         let was_setting = |name: &str| settings.map(|settings| settings.contains(name));
+        let is_new = |(name, value): &(Rc<str>, Value)| {
+            !params.iter().any(|old| old.0 == *name && is_same(&old.1, value))
+        };
+        staying.new_params =
+            self.params_read().into_iter().filter(is_new).map(|(_, value)| value).collect();
         for (name, value) in present {
-            let (kind, parts) = (self.kind_of(name), graph_parts(value));
-            let has_code = parts.iter().any(is_code);
-            if matches!(kind, Kind::Restored { .. }) || !has_code && kind != Kind::Param {
+            let kind = self.kind_of(name);
+            let parts: Vec<Value> = value.parts().filter(is_code).collect();
+            let has_code = !parts.is_empty();
+            // What only started from a `param`, as weights or a rate that decays do, is state.
+            let stays = match kind {
+                Kind::Restored { .. } => false,
+                Kind::Param { is_direct } if !has_code => {
+                    was_setting(name) == Some(true)
+                        || is_direct && value.parts().any(|it| staying.is_new_param(&it))
+                }
+                _ => has_code,
+            };
+            if !stays {
                 continue;
             }
             staying.names.insert(name.clone());
@@ -84,8 +110,7 @@ impl Interp {
             code.extend(self.binding_of(slot).filter(|_| has_code));
             for part in parts {
                 if let Value::Fn(function) = &part {
-                    let reads = function.reads().into_iter();
-                    staying.reads.extend(reads.map(|(name, keys)| (name, keys.into_iter().next())));
+                    staying.reads.extend(function.reads());
                 }
                 // A `def` reads its names at each call, so it may well read a counter.
                 let Value::Def(closure) = &part else { continue };
@@ -103,7 +128,8 @@ impl Interp {
             let is_current =
                 self.binding_of(source.slot).is_some_and(|own| Rc::ptr_eq(&own, &source));
             let is_fixed = was_setting(&name) != Some(false) && self.kind_of(&name) != Kind::State;
-            if is_current && (is_fixed || self.globals.user(&name).is_some_and(is_graph)) {
+            if is_current && (is_fixed || self.globals.user(&name).is_some_and(Value::holds_graph))
+            {
                 staying.names.insert(name);
             }
         }
@@ -111,31 +137,79 @@ impl Interp {
         staying
     }
 
-    /// A dict that stays may hold counters and histories beside its settings. Those come back.
-    pub(super) fn restore_entries(
+    /// What stays may hold state beside its code: a closure's counter, and, unless the name
+    /// `is_setting`, the items of its containers that no `fn` reads. Those come back.
+    pub(super) fn restore_inside(
         &mut self,
         name: &Rc<str>,
         stored: &Value,
+        is_setting: bool,
         staying: &Staying,
     ) -> Result<()> {
-        let (Some(own @ Value::Dict(dict)), Value::Dict(stored)) =
-            (&self.globals.user(name).cloned(), stored)
-        else {
-            return Ok(());
+        let own = self.globals.user(name).cloned().unwrap_or_default();
+        let reads: Vec<&[Value]> =
+            staying.reads.iter().filter(|read| read.0 == *name).map(|read| &read.1[..]).collect();
+        let (mut pending, mut seen) = (vec![(own, stored.clone(), reads)], HashSet::default());
+        let is_plain = |value: &Value| {
+            !value.holds_graph()
+                && !value.parts().any(|it| is_code(&it) || staying.is_new_param(&it))
         };
-        for (key, value) in stored.entries() {
-            let is_read = |(own, first): &(Rc<str>, Option<Value>)| {
-                own == name && first.as_ref().is_none_or(|first| is_same(first, &key))
+        while let Some((own, stored, reads)) = pending.pop() {
+            if !own.address().is_some_and(|address| seen.insert(address)) {
+                continue;
+            }
+            let entries = match (&own, &stored) {
+                (Value::Dict(_), Value::Dict(stored)) => stored.entries(),
+                (Value::List(a), Value::List(b)) | (Value::Tuple(a), Value::Tuple(b))
+                    if a.values.borrow().len() == b.values.borrow().len() =>
+                {
+                    (0..).map(Value::Int).zip(b.values.borrow().to_vec()).collect()
+                }
+                (Value::Def(own), Value::Def(stored)) => {
+                    for (cell, value) in
+                        assigned_cells(own, stored).filter(|(_, value)| !value.holds_graph())
+                    {
+                        self.script.trail.changing_cell(cell);
+                        cell.replace(Some(value));
+                    }
+                    continue;
+                }
+                _ => continue,
             };
-            let stays = |now: Value| {
-                graph_parts(&now).iter().any(is_code) || is_graph(&now) || self.is_param(&now)
-            };
-            if !staying.reads.iter().any(is_read) && !dict.get(&key)?.is_some_and(stays) {
-                self.set_collection_item(own, &key, value)?;
+            for (key, value) in entries {
+                let is_here =
+                    |keys: &&&[Value]| keys.first().is_none_or(|first| is_same(first, &key));
+                let below: Vec<&[Value]> = reads
+                    .iter()
+                    .filter(is_here)
+                    .map(|keys| keys.get(1..).unwrap_or_default())
+                    .collect();
+                let now = entry(&own, &key);
+                if !is_setting
+                    && below.is_empty()
+                    && !matches!(own, Value::Tuple(_))
+                    && now.as_ref().is_none_or(is_plain)
+                {
+                    self.set_collection_item(&own, &key, value)?;
+                } else {
+                    pending.extend(now.map(|now| (now, value, below)));
+                }
             }
         }
         let slot = self.globals.slot(name, false);
-        self.binding_of(slot).inspect(|binding| binding.kind.set(Kind::State));
+        self.binding_of(slot)
+            .filter(|_| !is_setting)
+            .inspect(|binding| binding.kind.set(Kind::State));
         Ok(())
     }
+}
+
+/// The names that a closure changes with `nonlocal`, each with what the stored closure had in it.
+fn assigned_cells<'a>(
+    own: &'a Closure,
+    stored: &'a Closure,
+) -> impl Iterator<Item = (&'a Capture, Value)> {
+    let cells =
+        own.routine.captures.iter().zip(&own.captured).filter(|(capture, _)| capture.is_assigned);
+    cells.filter_map(|(capture, cell)| Some((cell, stored.captured(&capture.name)?)))
 }

@@ -102,7 +102,7 @@ struct Table {
 }
 
 impl Table {
-    fn live(&self) -> impl DoubleEndedIterator<Item = (&Key, &(Value, Value))> {
+    fn live(&self) -> impl Iterator<Item = (&Key, &(Value, Value))> {
         self.entries.iter().filter(|(key, _)| !matches!(key, Key::Removed(_)))
     }
 }
@@ -149,15 +149,6 @@ impl Dict {
         self.0.borrow_mut().entries.values_mut().map(|(_, value)| value).try_for_each(change)
     }
 
-    /// The values of the first and the last `count` entries.
-    pub fn end_values(&self, count: usize) -> Vec<Value> {
-        let table = self.0.borrow();
-        let mut values = table.live().map(|(_, (_, value))| value.clone());
-        let mut ends: Vec<Value> = values.by_ref().take(count).collect();
-        ends.extend(values.rev().take(count));
-        ends
-    }
-
     pub fn swap(&self, other: &Self) {
         self.0.swap(&other.0);
     }
@@ -189,14 +180,14 @@ impl Dict {
         Ok(self.lookup(&Key::of(key, 0)?))
     }
 
-    /// The first key from `position` on, which it moves past that.
-    pub(super) fn next_key(&self, position: &mut usize) -> Option<Value> {
+    /// The first entry from `position` on, which it moves past that.
+    pub fn next_entry(&self, position: &mut usize) -> Option<(Value, Value)> {
         let table = self.0.borrow();
         loop {
-            let (key, (written, _)) = table.entries.get_index(*position)?;
+            let (key, entry) = table.entries.get_index(*position)?;
             *position += 1;
             if !matches!(key, Key::Removed(_)) {
-                return Some(written.clone());
+                return Some(entry.clone());
             }
         }
     }

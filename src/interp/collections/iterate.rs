@@ -57,7 +57,7 @@ impl Iter {
             Self::Keys { dict, count, .. } if dict.len() != *count => {
                 bail!("this dict changed its size during the loop")
             }
-            Self::Keys { dict, position, .. } => Ok(dict.next_key(position)),
+            Self::Keys { dict, position, .. } => Ok(dict.next_entry(position).map(|(key, _)| key)),
             Self::Rows { position, count, .. } if position == count => Ok(None),
             Self::Rows { tensor, position, .. } => {
                 interp.item(tensor, &Value::Int(advance(position) as i64)).map(Some)

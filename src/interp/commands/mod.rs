@@ -81,8 +81,12 @@ impl Interp {
             "time" => Shown::plain(self.time(rest)?),
             "device" => return self.device(rest),
             "undo" => return self.undo(),
-            "refresh" if self.refresh_recorded()? || !self.medium.is_interactive => return Ok(()),
-            "refresh" => Shown::plain("nothing is stale".to_string()),
+            "refresh" => {
+                let (line, done) = self.refresh_recorded();
+                let line = line.or_else(|| done.is_ok().then(|| "nothing is stale\n".into()));
+                line.into_iter().for_each(|line| (self.sink)(Event::Print(line)));
+                return done;
+            }
             "replay" => return self.replay(rest),
             "save" => return self.save_session(&path(rest)?, rest),
             "load" => return self.run_file(&path(rest)?, rest, Level::Top),

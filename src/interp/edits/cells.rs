@@ -7,9 +7,11 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use super::{Binding, Link, Recipe, Target};
+use super::{Binding, Link, Recipe, State, Target};
+use crate::graph::{Expr, variables};
 use crate::interp::Interp;
 use crate::interp::seen::is_same;
+use crate::interp::value::Value;
 
 /// One run of one cell.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,6 +26,8 @@ pub struct Cells {
     all: IndexMap<String, Cell, RandomState>,
     runs: u64,
     running: Option<CellRun>,
+    /// What the running cell's bindings share.
+    is_followed: Rc<std::cell::Cell<bool>>,
     /// The links that names had before the running cell first bound them or turned them back.
     displaced: IndexMap<usize, Rc<Link>, RandomState>,
 }
@@ -40,6 +44,11 @@ struct Cell {
 impl Cells {
     pub(super) fn running(&self) -> Option<CellRun> {
         self.running
+    }
+
+    /// Outside a cell, each statement stands alone.
+    pub(super) fn is_followed(&self) -> Rc<std::cell::Cell<bool>> {
+        self.running.map_or_else(Rc::default, |_| self.is_followed.clone())
     }
 
     pub(super) fn name(&self, cell: u32) -> String {
@@ -64,7 +73,7 @@ impl Interp {
         self.end_cell();
         let cells = &mut self.edits.cells;
         let entry = cells.all.entry(id);
-        cells.runs += 1;
+        (cells.runs, cells.is_followed) = (cells.runs + 1, Rc::default());
         cells.running = Some(CellRun { cell: entry.index() as u32, serial: cells.runs });
         entry.or_default().name = name.into();
     }
@@ -75,8 +84,14 @@ impl Interp {
         let Some(run) = self.edits.cells.running.take() else { return };
         for (slot, before) in take(&mut self.edits.cells.displaced) {
             let (Some(now), old) = (self.binding_of(slot), before.binding()) else { continue };
-            let follows = || old.is_definition() && !old.is_of(run.cell) && old.depends_on(&now);
-            if (now.cell != Some(run) || follows()) && old.state.borrow().value.is_some() {
+            // What a loop has made of a plain value is progress, which this cell has just reset.
+            let is_definition = old.state.borrow().is_graph || old.is_simple && old.is_definition();
+            let follows = now.cell == Some(run)
+                && is_definition
+                && !old.is_of(run.cell)
+                && old.depends_on(&now);
+            if (follows || now.cell != Some(run)) && old.state.borrow().value.is_some() {
+                old.was_handed_back.set(follows || old.was_handed_back.get());
                 self.relink(slot, before);
             }
         }
@@ -97,14 +112,14 @@ impl Interp {
     /// The slots that the running cell's earlier run had built on, and that this one has left alone.
     pub(in crate::interp) fn dropped_names(&mut self) -> Vec<usize> {
         let Some((run, cell)) = self.edits.cells.current() else { return Vec::new() };
-        let is_dropped = |slot: &usize| {
-            let old = alive(&cell.links, *slot).map(|link| link.binding());
-            alive(&cell.inputs, *slot).is_some()
-                && old.is_some_and(|old| {
-                    old.is_of(run.cell) && old.cell != Some(run) && old.is_definition()
-                })
+        let left = |(&slot, link): (&usize, &Weak<Link>)| {
+            let old = link.upgrade()?.binding();
+            (alive(&cell.inputs, slot).is_some() && old.is_of(run.cell) && old.cell != Some(run))
+                .then_some(old)
         };
-        let mut slots: Vec<usize> = cell.links.keys().copied().filter(is_dropped).collect();
+        let left: Vec<_> = cell.links.iter().filter_map(left).collect();
+        let mut slots: Vec<usize> =
+            left.iter().filter(|old| self.is_replaceable(old)).map(|old| old.slot).collect();
         slots.sort_unstable();
         slots
     }
@@ -126,6 +141,30 @@ impl Interp {
             .is_some_and(|run| binding.is_of(run.cell) && binding.cell != Some(run))
     }
 
+    /// Whether a cell's next run takes the place of this binding, and does not go on from it. A plain
+    /// value is progress, as in any notebook, and a list may hold the results of earlier runs.
+    fn is_replaceable(&mut self, binding: &Binding) -> bool {
+        let State { is_graph, value, recipe, .. } = binding.state.borrow().clone();
+        let Some(value) = value.filter(|_| is_graph) else { return binding.was_handed_back.get() };
+        let is_result = |expr: &Expr| {
+            let Some(variable) = expr.variable().filter(|it| it.is_top_level.get()) else {
+                return false;
+            };
+            let slot = self.globals.slot(&variable.leaf.name, false);
+            variable.writes.time.get() > 0
+                && self
+                    .globals
+                    .at(slot)
+                    .past
+                    .declared
+                    .as_ref()
+                    .is_some_and(|latest| latest.id != expr.id())
+        };
+        let has_results = recipe.is_some_and(|it| it.inputs.iter().any(|input| input.is_pinned))
+            || variables(&value.graphs()).iter().any(is_result);
+        !matches!(value, Value::List(_) | Value::Dict(_)) || binding.feeds.get() || !has_results
+    }
+
     /// Comes before a name is read. A cell that runs again does not see what its earlier run made
     /// of the name, nor a result that has taken a graph's name: it sees what it saw then.
     pub(super) fn rewind(&mut self, slot: usize) {
@@ -144,7 +183,9 @@ impl Interp {
             && !now.state.borrow().is_graph
             && now.recipe().is_none()
             && now.kind.get() == super::Kind::State;
-        if is_result || now.is_definition() && now.ancestry().iter().any(|it| it.is_of(run.cell)) {
+        if is_result
+            || self.is_replaceable(&now) && now.ancestry().iter().any(|it| it.is_of(run.cell))
+        {
             self.edits.cells.displaced.entry(slot).or_insert(link);
             self.relink(slot, then);
         }
@@ -197,6 +238,7 @@ impl Interp {
             if values.is_some_and(|(old, new)| is_same(&old, &new)) {
                 binding.state.borrow_mut().version = old.version();
             }
+            old.is_followed.get().then(|| binding.follow());
             binding.is_read_by_graph.set(old.is_read_by_graph.get());
             old.feeds.get().then(|| binding.feed());
             self.point(&link, Target::Own(binding.clone()));

@@ -6,7 +6,6 @@
 //! name is next read (`rebuild`). `record` watches a statement run.
 
 mod cells;
-mod glance;
 mod rebuild;
 mod record;
 mod refresh;
@@ -17,12 +16,11 @@ use std::rc::{Rc, Weak};
 use foldhash::HashSet;
 
 pub use cells::CellRun;
-use glance::small_copy;
-pub use glance::{is_graph, sample};
 pub use record::Effect;
 
 use super::Interp;
 use super::script::held_bytes;
+use super::seen::Seen;
 use super::value::Value;
 use crate::array::DType;
 use crate::diagnostic::Span;
@@ -56,6 +54,13 @@ pub struct Binding {
     /// A definition of a graph has read it, or a value that was computed from it.
     feeds: Cell<bool>,
     is_read_by_graph: Cell<bool>,
+    /// Shared by a cell's bindings: one of its plain values goes into a graph or a call, and so
+    /// all must follow edits together.
+    is_followed: Rc<Cell<bool>>,
+    /// An earlier cell ran again and left the name to this binding, which it had built on.
+    was_handed_back: Cell<bool>,
+    /// It took the place of another statement's binding, and so may be a result.
+    pub is_rebinding: bool,
     state: RefCell<State>,
 }
 
@@ -64,8 +69,10 @@ pub struct Binding {
 pub enum Kind {
     /// The text of the program says what it is.
     Setting,
-    /// A setting that comes from `param`.
-    Param,
+    /// A setting whose own statement calls `param`, or that is computed from such a one.
+    Param {
+        is_direct: bool,
+    },
     /// It changes as the program runs, or comes from what does.
     State,
     Restored {
@@ -125,6 +132,8 @@ struct Input {
     /// The statement changed it in place, or would bind or change it if a branch went another way.
     may_change: bool,
     is_pinned: bool,
+    /// What was read of a dict, if a statement that cannot be run again read only some entries.
+    entries: Option<Rc<Seen>>,
 }
 
 pub enum Change {
@@ -161,6 +170,9 @@ impl Binding {
             kind: Cell::new(Kind::State),
             feeds: Cell::new(false),
             is_read_by_graph: Cell::new(false),
+            is_followed: Rc::default(),
+            was_handed_back: Cell::new(false),
+            is_rebinding: false,
             state: RefCell::new(state),
         }
     }
@@ -173,9 +185,9 @@ impl Binding {
         self.state.borrow().recipe.clone()
     }
 
-    /// Whether it follows edits. A plain value does only on the way to a graph.
+    /// Whether it follows edits. A plain value does only on the way to a graph or a call, or beside one that is.
     fn is_definition(&self) -> bool {
-        self.state.borrow().is_graph || self.feeds.get()
+        self.state.borrow().is_graph || self.feeds.get() || self.is_simple && self.is_followed.get()
     }
 
     fn is_of(&self, cell: u32) -> bool {
@@ -194,7 +206,7 @@ impl Binding {
 
     /// A container in its `value` is about to change.
     pub fn keep_copy(&self, value: &Value) {
-        self.state.borrow_mut().value = small_copy(value);
+        self.state.borrow_mut().value = value.small_copy();
     }
 
     /// Itself, and all that it was built from.
@@ -206,11 +218,19 @@ impl Binding {
         self.ancestry().iter().any(|own| Rc::ptr_eq(own, other))
     }
 
+    fn follow(&self) {
+        let state = self.state.borrow();
+        if !state.is_graph && state.recipe.is_some() {
+            self.is_followed.set(true);
+        }
+    }
+
     /// Notes that a graph is built from it.
     fn feed(self: &Rc<Self>) {
         let mut pending = vec![self.clone()];
         while let Some(binding) = pending.pop() {
             if !binding.feeds.replace(true) {
+                binding.follow();
                 pending.extend(binding.recipe().iter().flat_map(|recipe| recipe.sources()));
             }
         }

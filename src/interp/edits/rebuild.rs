@@ -3,10 +3,10 @@
 use std::mem::{replace, take};
 use std::rc::Rc;
 
-use super::{Binding, Input, Recipe, State, is_graph, small_copy};
+use super::{Binding, Input, Recipe, State};
 use crate::diagnostic::{Diagnostic, Result, Severity, error};
 use crate::interp::script::in_words;
-use crate::interp::seen::is_same;
+use crate::interp::seen::{Exprs, is_same};
 use crate::interp::value::Value;
 use crate::interp::{Event, Interp};
 use crate::stack::deeper;
@@ -42,17 +42,20 @@ impl Interp {
         Ok(())
     }
 
-    /// Says whether there was anything to say. A saved script stays silent, as the session's prints are its own.
-    pub(super) fn report_rebuilt(&mut self) -> bool {
+    /// A saved script stays silent, so that it prints only what its statements do.
+    fn report_rebuilt(&mut self) {
+        if let Some(line) = self.rebuilt_line().filter(|_| self.medium.is_interactive) {
+            (self.sink)(Event::Print(line));
+        }
+    }
+
+    /// Names what has been built again since this was last asked.
+    pub(in crate::interp) fn rebuilt_line(&mut self) -> Option<String> {
         if self.is_rebuilding() || self.edits.rebuilt.is_empty() {
-            return false;
+            return None;
         }
         let names: indexmap::IndexSet<_> = take(&mut self.edits.rebuilt).into_iter().collect();
-        if self.medium.is_interactive {
-            let names = in_words(names.iter().map(|name| format!("`{name}`")));
-            (self.sink)(Event::Print(format!("rebuilt {names}\n")));
-        }
-        true
+        Some(format!("rebuilt {}\n", in_words(names.iter().map(|name| format!("`{name}`")))))
     }
 
     fn bring_up_to_date(&mut self, binding: &Rc<Binding>) -> Result<()> {
@@ -65,8 +68,7 @@ impl Interp {
         let done = deeper(|| {
             self.engine.interrupt.check()?;
             recipe.sources().try_for_each(|source| self.bring_up_to_date(&source))?;
-            match recipe.inputs.iter().find(|input| input.link.binding().version() != input.version)
-            {
+            match recipe.inputs.iter().find(|input| self.has_changed(input)) {
                 Some(changed) => {
                     self.rebuild(&recipe)
                         .map_err(|fault| self.unbuilt(binding, &recipe, changed, fault))?;
@@ -77,6 +79,15 @@ impl Interp {
         });
         recipe.checked.set(*done.as_ref().unwrap_or(&before));
         done.map(drop)
+    }
+
+    fn has_changed(&mut self, input: &Input) -> bool {
+        let binding = input.link.binding();
+        binding.version() != input.version
+            && input.entries.as_ref().is_none_or(|seen| {
+                seen.change(self.value_of(&binding).as_ref(), Exprs::Strictly, &mut |_| {})
+                    .is_some()
+            })
     }
 
     fn unbuilt(
@@ -115,7 +126,7 @@ impl Interp {
         for input in &recipe.inputs {
             let value = self.value_of(&input.link.binding());
             let value =
-                value.and_then(|it| if input.may_change { small_copy(&it) } else { Some(it) });
+                value.and_then(|it| if input.may_change { it.small_copy() } else { Some(it) });
             if value.is_none() && input.is_read {
                 return Err(Fault::Missing(input.slot));
             }
@@ -129,7 +140,7 @@ impl Interp {
             if let Some(value) =
                 value.filter(|value| !state.value.as_ref().is_some_and(|old| is_same(old, value)))
             {
-                (state.version, state.is_graph) = (self.edits.next_version(), is_graph(&value));
+                (state.version, state.is_graph) = (self.edits.next_version(), value.holds_graph());
                 state.value = Some(value);
                 self.edits.rebuilt.push(self.globals.at(binding.slot).name.clone());
             }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use super::{Binding, Input, Kind, Link, Recipe, State, is_graph, sample};
+use super::{Binding, Input, Kind, Link, Recipe, State};
 use crate::array::DType;
 use crate::diagnostic::{Result, Span, error};
 use crate::engine::Generator;
@@ -15,11 +15,16 @@ use crate::graph::Expr;
 use crate::interp::Interp;
 use crate::interp::function::Function;
 use crate::interp::lost::{assigned, root_name};
+use crate::interp::parts::GLANCE;
+use crate::interp::seen::{Seen, Uses};
 use crate::interp::value::Value;
 use crate::syntax::{Postfix, Statement, StatementKind, TermKind};
 
 /// A longer chain of plain values is a computation in progress, and its end counts as data.
 const MAX_PLAIN_DEPTH: usize = 32;
+
+/// A statement that reads containers more often than this counts as reading all of each.
+const MAX_USES: usize = 4096;
 
 /// What keeps a statement from being run again.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,6 +60,8 @@ pub struct Running {
     /// How many of those are new.
     new_states: usize,
     start: Option<Start>,
+    /// In a cell, which entries of containers it has read, until that has been too many.
+    pub uses: Option<Uses>,
     /// While a definition is built again: the optimiser state of its last run that is still to be had.
     pub former_states: Option<Vec<Expr>>,
 }
@@ -90,6 +97,18 @@ fn changeable(statement: &Statement) -> Vec<&str> {
 }
 
 impl Interp {
+    /// Tells the running statement, and the body of a `fn` in it, how a container is being used.
+    #[inline]
+    pub(in crate::interp) fn note_use(&mut self, note: impl Fn(&mut Uses)) {
+        if let Some(uses) = self.uses_of_body() {
+            note(uses);
+        }
+        if let Some(uses) = &mut self.edits.running.uses {
+            note(uses);
+            self.edits.running.uses.take_if(|uses| uses.count > MAX_USES);
+        }
+    }
+
     pub(in crate::interp) fn is_rebuilding(&self) -> bool {
         self.edits.running.former_states.is_some()
     }
@@ -142,7 +161,7 @@ impl Interp {
         let is_it = |part: &Value| matches!(part, Value::Fn(own) if Rc::ptr_eq(own, function));
         for input in self.edits.running.inputs.values_mut() {
             let binding = input.link.binding();
-            if binding.state.borrow().value.iter().flat_map(sample).any(|part| is_it(&part)) {
+            if binding.state.borrow().value.iter().flat_map(Value::parts).any(|part| is_it(&part)) {
                 input.pin();
             }
         }
@@ -167,6 +186,7 @@ impl Interp {
     pub(in crate::interp) fn begin_definition(&mut self, statement: Option<&Statement>) {
         self.globals.begin_statement(self.edits.cells.running().map(|run| run.cell));
         self.begin_running();
+        self.edits.running.uses = self.edits.cells.running().map(|_| Uses::default());
         let is_loop = statement.is_some_and(has_loop);
         for name in statement.map(changeable).unwrap_or_default() {
             let slot = self.globals.slot(&name.into(), false);
@@ -192,8 +212,18 @@ impl Interp {
         let is_known = self.edits.running.inputs.get(&slot).is_some_and(|input| input.is_read);
         if !is_known && !self.globals.is_written(slot) && self.edits.running.start.is_some() {
             self.rewind(slot);
-            self.bring_name_up_to_date(slot)?;
+            // What a cell's earlier run has collected is added to as it is.
+            if !self.binding_of(slot).is_some_and(|it| self.is_from_earlier_run(&it))
+                || self.is_rebuilding()
+            {
+                self.bring_name_up_to_date(slot)?;
+            }
             self.note_input(slot);
+            let global = self.globals.at(slot);
+            let held = global.value.as_ref().and_then(Value::address);
+            if let Some((_, exprs)) = global.past.carried.clone().filter(|it| Some(it.0) == held) {
+                self.check_carried(exprs.iter())?;
+            }
         }
         self.note_read(slot, is_of_shape);
         if !is_of_shape || self.building.is_empty() {
@@ -208,13 +238,29 @@ impl Interp {
             Some(link) => self.link_for_reader(link),
             None => {
                 let version = self.edits.next_version();
-                let state =
-                    State { version, is_graph: is_graph(&value), value: Some(value), recipe: None };
+                let state = State {
+                    version,
+                    is_graph: value.holds_graph(),
+                    value: Some(value),
+                    recipe: None,
+                };
                 Link::to(Rc::new(Binding::new(slot, None, state)))
             }
         };
-        let version = link.binding().version();
-        Some(Input { slot, link, version, is_read: true, is_pinned: false, may_change: false })
+        let binding = link.binding();
+        let mut input = Input {
+            version: binding.version(),
+            slot,
+            link,
+            is_read: true,
+            entries: None,
+            is_pinned: false,
+            may_change: false,
+        };
+        if self.is_from_earlier_run(&binding) && !self.is_rebuilding() {
+            input.pin();
+        }
+        Some(input)
     }
 
     fn note_input(&mut self, slot: usize) {
@@ -223,7 +269,7 @@ impl Interp {
         };
         if matches!(value, Value::List(_) | Value::Tuple(_) | Value::Dict(_)) {
             let binding = input.link.binding();
-            for address in sample(&value).iter().filter_map(Value::address) {
+            for address in value.parts().take(GLANCE).filter_map(|part| part.address()) {
                 self.script.trail.wires.arm(address, &binding, &value);
             }
         }
@@ -290,31 +336,51 @@ impl Interp {
         running.obstacle = running.obstacle.max(statement.is_none().then_some(Effect::Other));
         let (has_param, serial) =
             (running.has_param, running.start.as_ref().map_or(0, |it| it.serial));
-        let restored = take(&mut running.restored);
-        let Some((mut recipe, slots)) =
-            self.end_running(span, comment).filter(|it| !it.1.is_empty())
-        else {
+        let (restored, uses) = (take(&mut running.restored), running.uses.take());
+        let Some((mut recipe, slots)) = self.end_running(span, comment) else { return };
+        if matches!(recipe.obstacle, Some(Effect::Call | Effect::Write)) {
+            recipe.sources().for_each(|source| source.follow());
+        }
+        if slots.is_empty() {
             return;
-        };
+        }
         self.cut_circles(&mut recipe, &slots);
+        if let Some(uses) = uses.filter(|_| recipe.obstacle == Some(Effect::Declaration)) {
+            self.narrow_to_entries(&mut recipe, &slots, &uses);
+        }
+        let is_followed = self.edits.cells.is_followed();
         let recipe = Rc::new(recipe);
         for slot in slots {
             let Some(value) = self.globals.at(slot).value.clone() else { continue };
-            let parts = sample(&value);
-            let is_new =
-                |expr: &Expr| self.graph.place(expr).is_ok_and(|it| it.variable.id() > serial);
-            let is_graph = is_graph(&value);
-            let is_derived = match is_graph {
-                // What only holds the statement's own variables is as a `shared` statement.
-                true => {
-                    !restored.contains_key(&slot)
-                        && parts.iter().any(|it| {
-                            matches!(it, Value::Fn(_)) || it.expr().is_some_and(|it| !is_new(it))
-                        })
+            let old = self.binding_of(slot);
+            // A long log is not searched again after each statement that runs and adds to it.
+            let is_graph = match &old {
+                Some(old)
+                    if !self.globals.is_written(slot)
+                        && recipe.obstacle.is_some_and(|it| it != Effect::Declaration) =>
+                {
+                    old.state.borrow().is_graph
                 }
+                _ => {
+                    let sees_graphs = self.graph.last_serial() > serial
+                        || recipe.sources().any(|it| it.state.borrow().is_graph);
+                    sees_graphs && value.holds_graph()
+                }
+            };
+            // What only holds the statement's own variables is as a `shared` statement.
+            let is_built = |part: Value| match part.expr() {
+                Some(expr) => !self.graph.place(expr).is_ok_and(|it| it.variable.id() > serial),
+                None => matches!(part, Value::Fn(_) | Value::Def(_)),
+            };
+            let is_derived = match is_graph {
+                true => !restored.contains_key(&slot) && value.parts().any(is_built),
                 false => recipe.obstacle.is_none() && recipe.depth < MAX_PLAIN_DEPTH,
             };
-            let old = self.binding_of(slot);
+            let is_adjusted = value.number().is_some()
+                && recipe.inputs.iter().any(|it| it.slot == slot && it.is_read);
+            let is_rebinding = !has_param
+                && !is_adjusted
+                && old.as_ref().is_some_and(|old| !self.is_from_earlier_run(old));
             if !self.globals.is_written(slot)
                 && !is_graph
                 && recipe.obstacle.is_some()
@@ -333,6 +399,8 @@ impl Interp {
                 recipe: own,
             };
             let binding = Rc::new(Binding {
+                is_followed: is_followed.clone(),
+                is_rebinding: is_rebinding && !restored.contains_key(&slot),
                 is_simple: statement.is_none_or(|it| it.blocks().is_empty()),
                 kind: Cell::new(match restored.get(&slot) {
                     Some(&is_setting) => Kind::Restored {
@@ -353,6 +421,24 @@ impl Interp {
         }
         self.globals.begin_statement(None);
     }
+
+    /// A new learning rate in a dict of settings is no reason to make a model's weights again.
+    fn narrow_to_entries(&mut self, recipe: &mut Recipe, slots: &[usize], uses: &Uses) {
+        let outputs: Vec<Value> =
+            slots.iter().filter_map(|&slot| self.globals.at(slot).value.clone()).collect();
+        let held: foldhash::HashSet<usize> =
+            outputs.iter().flat_map(Value::parts).filter_map(|it| it.address()).collect();
+        for input in recipe.inputs.iter_mut().filter(|input| !input.may_change) {
+            if let Some(value @ Value::Dict(_)) = self.value_of(&input.link.binding())
+                && value
+                    .parts()
+                    .filter_map(|part| part.address())
+                    .all(|address| !held.contains(&address))
+            {
+                input.entries = Some(Rc::new(Seen::of(&value, uses)));
+            }
+        }
+    }
 }
 
 fn has_loop(statement: &Statement) -> bool {
@@ -364,12 +450,15 @@ fn kind(statement: Option<&Statement>, recipe: &Recipe, slot: usize, has_param: 
     let is_plain =
         statement.is_some_and(|it| !has_loop(it) && !matches!(it.kind, StatementKind::Term { .. }));
     let mut read = recipe.inputs.iter().filter(|input| input.is_read);
-    let has =
-        |kind| recipe.sources().any(|it| it.kind.get() == kind && !it.state.borrow().is_graph);
+    let has = |is_it: fn(Kind) -> bool| {
+        recipe.sources().any(|it| is_it(it.kind.get()) && !it.state.borrow().is_graph)
+    };
     match recipe.obstacle {
         Some(effect) if effect != Effect::Declaration => Kind::State,
-        _ if !is_plain || has(Kind::State) => Kind::State,
-        _ if has_param || has(Kind::Param) => Kind::Param,
+        _ if !is_plain || has(|kind| kind == Kind::State) => Kind::State,
+        _ if has_param || has(|kind| matches!(kind, Kind::Param { .. })) => {
+            Kind::Param { is_direct: has_param }
+        }
         _ if read.any(|input| input.slot == slot) => Kind::State,
         _ => Kind::Setting,
     }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use foldhash::HashSet;
 
-use super::{Binding, Input, Recipe, State, ancestry, sample};
+use super::{Binding, Input, Recipe, State, ancestry};
 use crate::diagnostic::{Result, Severity};
 use crate::graph::{Expr, variables};
 use crate::interp::Interp;
@@ -12,16 +12,15 @@ use crate::interp::function::Function;
 use crate::interp::value::Value;
 
 fn functions(value: Option<&Value>) -> Vec<Rc<Function>> {
-    let parts = value.into_iter().flat_map(sample);
+    let parts = value.into_iter().flat_map(Value::parts);
     parts
         .filter_map(|part| if let Value::Fn(function) = part { Some(function) } else { None })
         .collect()
 }
 
 impl Interp {
-    /// Builds again all that can be, and fails for the first `fn` that is still stale. Says
-    /// whether there was anything to do.
-    pub(in crate::interp) fn refresh(&mut self) -> Result<bool> {
+    /// Builds again all that can be, and fails for the first `fn` that is still stale.
+    pub(in crate::interp) fn refresh(&mut self) -> Result<()> {
         let slots = self.globals.bound_slots();
         let (layers, mut seen, mut changes) = (self.layers(&slots), HashSet::default(), Vec::new());
         let named: Vec<_> = slots.iter().filter_map(|&slot| self.binding_of(slot)).collect();
@@ -65,20 +64,14 @@ impl Interp {
                 _ => {}
             }
         }
-        let has_rebuilt = self.report_rebuilt();
-        fault.map_or(Ok(has_rebuilt), Err)
+        fault.map_or(Ok(()), Err)
     }
 
     /// The variables that some graph holds together with a later one of the same name.
     fn layers(&mut self, slots: &[usize]) -> HashSet<u64> {
         let mut layers = HashSet::default();
         for &slot in slots {
-            let value = self.globals.at(slot).value.clone();
-            let mut roots: Vec<Expr> =
-                value.iter().flat_map(sample).filter_map(|it| it.expr().cloned()).collect();
-            functions(value.as_ref())
-                .iter()
-                .for_each(|it| roots.extend(it.body().roots().cloned()));
+            let roots = self.globals.at(slot).value.as_ref().map(Value::graphs).unwrap_or_default();
             let mut names = HashSet::default();
             layers.extend(
                 variables(&roots).iter().rev().filter(|it| !names.insert(it.label())).map(Expr::id),

@@ -110,12 +110,9 @@ impl Interp {
         read.is_of_shape &= is_of_shape;
     }
 
-    /// Tells the running body, if there is one, how a container is being used.
     #[inline]
-    pub(in crate::interp) fn note_use(&mut self, note: impl FnOnce(&mut Uses)) {
-        if let Some(building) = innermost_function(&mut self.building) {
-            note(&mut building.uses);
-        }
+    pub(in crate::interp) fn uses_of_body(&mut self) -> Option<&mut Uses> {
+        innermost_function(&mut self.building).map(|building| &mut building.uses)
     }
 
     /// The watches of a body that has just run. What it changed itself is left out.
@@ -308,10 +305,14 @@ impl Interp {
                 "what is to change between calls can be a parameter, or a shared variable".into(),
             ),
         };
+        let again = match function.definition.body.is_empty() {
+            true => format!("`{name}` came from a file, so define it again"),
+            false => "`:refresh` builds it again".into(),
+        };
         let label = if is_declaration { "declared anew here" } else { "changed here" };
         let error = span.iter().fold(error, |error: Diagnostic, span| error.because(span, label));
-        Err(error.because(&function.definition.signature, "defined here").help(format!(
-            "`:refresh` builds it again, and `frozen({name})` keeps its old meaning; {instead}"
-        )))
+        Err(error
+            .because(&function.definition.signature, "defined here")
+            .help(format!("{again}, and `frozen({name})` keeps its old meaning; {instead}")))
     }
 }

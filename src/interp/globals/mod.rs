@@ -70,6 +70,8 @@ pub struct Past {
     /// Its definition, and the version of that which the value is.
     pub link: Option<Rc<Link>>,
     pub version: u64,
+    /// If a loop gave it a container that others hold: its address, and stand-ins for its expressions.
+    pub carried: Option<(usize, Rc<[Expr]>)>,
     /// The statement that last bound it, and the period in which its old value was last kept.
     written_in: u64,
     kept_in: u64,
@@ -167,6 +169,14 @@ impl Globals {
         }
     }
 
+    /// The value of a name that the running statement has bound already, and that no `fn` watches.
+    #[inline(always)]
+    pub fn unobserved(&mut self, slot: usize) -> Option<&mut Value> {
+        let global = &mut self.slots[slot];
+        let is_unobserved = global.past.written_in == self.statement.serial && !global.is_watched;
+        global.value.as_mut().filter(|_| is_unobserved)
+    }
+
     pub fn alarm(&mut self, slot: usize) {
         self.alarms += u64::from(std::mem::take(&mut self.slots[slot].is_watched));
     }
@@ -208,6 +218,7 @@ impl Globals {
         let (global, statement) = (&mut self.slots[slot], &mut self.statement);
         global.past.written_in = statement.serial;
         statement.written.push(slot);
+        global.past.carried.take_if(|_| is_freeing);
         if let Some(link) = global.past.link.as_ref().filter(|_| !statement.is_on_trial) {
             let reader = statement.cell.filter(|_| global.read_at >= statement.serial);
             link.binding().shadow(reader, is_freeing);

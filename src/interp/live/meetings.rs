@@ -117,7 +117,7 @@ struct Conflict<'a> {
 
 impl<'a> Conflict<'a> {
     /// An expression without a record has just been built.
-    fn of(a: &'a Expr, b: &'a Expr) -> Option<Self> {
+    fn of(a: &'a Expr, b: &'a Expr, now: u64) -> Option<Self> {
         let serial = |expr: &Expr| expr.kept().map_or(u64::MAX, |kept| kept.serial);
         let (a, b) = if serial(a) < serial(b) { (a, b) } else { (b, a) };
         if a != b || serial(a) == serial(b) {
@@ -132,7 +132,7 @@ impl<'a> Conflict<'a> {
             _ => earlier,
         };
         let is_copy = doubtful.role.get() == Role::Copy && !a.is_declared_live();
-        let variable = a.written_since(doubtful.time).filter(|_| is_copy)?;
+        let variable = a.written_since(doubtful.time, now).filter(|_| is_copy)?;
         Some(Self { earlier, later, variable })
     }
 
@@ -172,11 +172,9 @@ impl Interp {
         {
             let Some(held) = self.peek(frame, *slot) else { continue };
             let Some(held) = held.expr().filter(|held| is_own(other, held)) else { continue };
-            // Two names for one variable may tie two uses of it.
-            if let Some(conflict) = Conflict::of(held, expr)
-                && (conflict.is_between_writes()
-                    || meeting.are_compared(at, span)
-                    || self.graph.place(expr).is_err())
+            // Two names that were given together may tie two uses of one thing.
+            if let Some(conflict) = Conflict::of(held, expr, self.live.time)
+                && (conflict.is_between_writes() || meeting.are_compared(at, span))
             {
                 let error = conflict.error(&format!("`{other}` and `{name}` are"), expr);
                 return self.refuse(meeting, error.at(&at.to(span)));
@@ -185,14 +183,14 @@ impl Interp {
         Ok(())
     }
 
-    /// Comes before `left - right`, whatever they are called.
+    /// Comes before `left - right` or `left < right`, whatever they are called.
     pub(in crate::interp) fn check_difference(
         &mut self,
         meeting: &Meeting,
         left: &Expr,
         right: &Expr,
     ) -> Result<()> {
-        match Conflict::of(left, right).filter(|_| self.building.is_empty()) {
+        match Conflict::of(left, right, self.live.time).filter(|_| self.building.is_empty()) {
             Some(conflict) => {
                 self.refuse(meeting, conflict.error("both sides are", right).at(&self.site))
             }
@@ -228,7 +226,8 @@ impl Interp {
                 it.later.is_some_and(|later| later.span.text() == it.earlier.span.text())
                     || self.graph.place(expr).is_err()
             };
-            let conflict = Conflict::of(first.entry(expr.id()).or_insert(expr), expr);
+            let conflict =
+                Conflict::of(first.entry(expr.id()).or_insert(expr), expr, self.live.time);
             if let Some(conflict) = conflict.filter(|it| it.is_between_writes() && is_history(it)) {
                 return Err(conflict.error("two of these items are", expr));
             }

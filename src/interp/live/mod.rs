@@ -35,6 +35,13 @@ pub struct Live {
     doubt: Option<Diagnostic>,
 }
 
+/// An item that holds expressions which a running loop is carrying.
+pub struct Stored {
+    item: Value,
+    carried: Option<Expr>,
+    stand_ins: Vec<Expr>,
+}
+
 /// Where a value is being stored.
 #[derive(Clone, Copy)]
 struct Site<'a> {
@@ -82,9 +89,22 @@ fn explained(
     what: &Expr,
 ) -> Diagnostic {
     let written = format!("`{}` was written here", variable.leaf.name);
-    let what = what.label().unwrap_or_else(|| "...".into());
+    // An expression that its own name labels was computed where it was kept.
+    let (label, name) = (what.label(), what.kept().and_then(|kept| kept.name.as_ref()));
+    let [snapshot, formula] = ["value", "live"].map(|word| match (&label, name) {
+        (Some(label), Some(name))
+            if label == name
+                && what.leaf().is_none()
+                && what.kept().is_some_and(|it| {
+                    it.source == 0 && !matches!(*it.carry.borrow(), Carry::None)
+                }) =>
+        {
+            format!("{name} = {word}(...)")
+        }
+        _ => format!("{word}({})", label.as_deref().unwrap_or("...")),
+    });
     write.into_iter().fold(error, |error, span| error.because(span, &written)).help(format!(
-        "an expression always means the variables' current contents: keep `value({what})` for a snapshot, or `live({what})` if the formula is meant"
+        "an expression always means the variables' current contents: where it is kept, write `{snapshot}` for a snapshot, or `{formula}` if the formula is meant"
     ))
 }
 
@@ -97,10 +117,39 @@ impl Interp {
         span: &Span,
         name: Option<&Rc<str>>,
     ) -> Result<()> {
-        if matches!(value, Value::Int(_) | Value::Float(_)) || self.graph.variables_made() == 0 {
+        if value.is_plain_number() || self.graph.variables_made() == 0 {
             return Ok(());
         }
         self.keep_at(value, Site { span, name, role: Role::Copy }, 0)
+    }
+
+    /// As `keep`, for an item that is about to go into a container. Gives what `note_stored` needs.
+    #[inline]
+    pub(super) fn keep_item(&mut self, item: &mut Value, span: &Span) -> Result<Option<Stored>> {
+        if item.is_plain_number() || item.array().is_some() {
+            return Ok(None);
+        }
+        self.keep(item, span, None)?;
+        let (stand_ins, carried) = (self.stand_ins(item, span, None), self.carried_in(item));
+        Ok((carried.is_some() || !stand_ins.is_empty()).then(|| Stored {
+            item: item.clone(),
+            carried,
+            stand_ins,
+        }))
+    }
+
+    /// Follows the user's change of a list or a dict.
+    #[inline]
+    pub(super) fn note_stored(
+        &mut self,
+        container: &Value,
+        stored: Option<Stored>,
+        span: &Span,
+    ) -> Result<()> {
+        self.count_change()?;
+        let Some(Stored { item, carried, stand_ins }) = stored else { return Ok(()) };
+        carried.map_or(Ok(()), |expr| self.check_history(container, &expr, span))?;
+        self.check_shared_history(container, &item, stand_ins, span)
     }
 
     /// As `keep`, for a variable that its own statement is binding.
@@ -171,7 +220,7 @@ impl Interp {
             carry: RefCell::new(carry),
             variables: OnceCell::new(),
         });
-        live.passes.follow(&kept);
+        live.passes.follow(&kept, live.time);
         if is_place && site.name.is_some() {
             live.views.follow(&kept);
         }

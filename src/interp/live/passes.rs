@@ -4,14 +4,17 @@
 use std::mem::take;
 use std::rc::{Rc, Weak};
 
-use super::explained;
+use super::{Site, can_be_evaluated, explained};
 use crate::diagnostic::{Diagnostic, Result, Span, error};
 use crate::graph::{Carry, Expr, Role, WeakExpr, mention, visit_origins};
 use crate::interp::Interp;
-use crate::interp::edits::sample;
 use crate::interp::function::Function;
+use crate::interp::parts::GLANCE;
 use crate::interp::scope::{Frame, Slot};
 use crate::interp::value::Value;
+
+/// How many shared containers a loop remembers having stored.
+const SHARED: usize = 16;
 
 #[derive(Default)]
 pub struct Passes {
@@ -30,6 +33,8 @@ struct Cargo {
     earlier: Vec<Item>,
     /// Where an item was last stored in a container, and that item.
     stored: Vec<(Span, WeakExpr)>,
+    /// By its address, a shared container that was stored in another, and its stand-ins.
+    shared: foldhash::HashMap<usize, (Value, Vec<Expr>)>,
 }
 
 enum Item {
@@ -72,8 +77,8 @@ impl Passes {
         &mut self.loops[at]
     }
 
-    pub(super) fn follow(&mut self, expr: &Expr) {
-        if let Some(Carry::Running { depth, pass_end, .. }) = carry_of(expr) {
+    pub(super) fn follow(&mut self, expr: &Expr, now: u64) {
+        if let Some(Carry::Running { depth, pass_end, .. }) = carry_of(expr, now) {
             let cargo = self.cargo(depth);
             let list = if pass_end.is_some() { &mut cargo.earlier } else { &mut cargo.this_pass };
             push(list, Item::Expr(expr.downgrade()));
@@ -112,11 +117,11 @@ impl Passes {
 }
 
 /// How it stands now. What a variable was written through is not carried.
-fn carry_of(expr: &Expr) -> Option<Carry> {
+fn carry_of(expr: &Expr, now: u64) -> Option<Carry> {
     let kept = expr.kept().filter(|kept| kept.role.get() == Role::Copy)?;
     let carry = kept.carry.borrow().clone();
     if let Carry::Running { span, pass_end: Some(end), .. } = &carry
-        && let Some(variable) = expr.written_since(*end)
+        && let Some(variable) = expr.written_since(*end, now)
     {
         let write = variable.writes.span.borrow().clone();
         kept.carry.replace(Carry::Overtaken { span: span.clone(), variable, write });
@@ -126,8 +131,8 @@ fn carry_of(expr: &Expr) -> Option<Carry> {
 }
 
 /// The error for using it, if a later pass of the loop that kept it wrote one of its variables.
-fn overtaken(expr: &Expr) -> Option<Diagnostic> {
-    let Carry::Overtaken { span, variable, write } = carry_of(expr)? else { return None };
+fn overtaken(expr: &Expr, now: u64) -> Option<Diagnostic> {
+    let Carry::Overtaken { span, variable, write } = carry_of(expr, now)? else { return None };
     let what = expr.kept()?.name.as_ref().map_or_else(|| mention(expr), |name| format!("`{name}`"));
     let error = error!(
         "{what} was kept from an earlier pass of a loop, but it is live, and `{}` has changed since",
@@ -175,7 +180,7 @@ impl Interp {
                 Item::Expr(expr) => {
                     let Some(expr) = expr.upgrade() else { continue };
                     let (Some(Carry::Running { span, .. }), Some(kept)) =
-                        (carry_of(&expr), expr.kept())
+                        (carry_of(&expr, self.live.time), expr.kept())
                     else {
                         continue;
                     };
@@ -199,7 +204,7 @@ impl Interp {
         let Passes { depth, start, .. } = self.live.passes;
         // To keep a variable that this pass declared is to collect it.
         let is_new = || self.graph.place(expr).is_ok_and(|place| place.variable.id() > start);
-        match carry_of(expr) {
+        match carry_of(expr, self.live.time) {
             Some(old @ (Carry::Overtaken { .. } | Carry::Running { pass_end: Some(_), .. })) => old,
             _ if depth == 0 || is_new() => Carry::None,
             _ => Carry::Running { span: span.clone(), depth, pass_end: None },
@@ -211,12 +216,77 @@ impl Interp {
         &self,
         exprs: impl Iterator<Item = &'a Expr>,
     ) -> Result<()> {
-        first_overtaken(exprs, true)
+        first_overtaken(exprs, true, self.live.time)
     }
 
     /// As `check_carried`, for the operands of what was computed since anything in it was kept.
     pub(super) fn check_new_parts(&self, expr: &Expr) -> Result<()> {
-        first_overtaken(expr.kept().is_none().then_some(expr).into_iter(), false)
+        first_overtaken(expr.kept().is_none().then_some(expr).into_iter(), false, self.live.time)
+    }
+
+    /// A container that is held elsewhere too cannot be given records of its own. For one that a
+    /// loop is storing, these copies of its expressions stand in.
+    #[inline]
+    pub(in crate::interp) fn stand_ins(
+        &mut self,
+        value: &Value,
+        span: &Span,
+        name: Option<&Rc<str>>,
+    ) -> Vec<Expr> {
+        let is_shared = match value {
+            Value::List(items) | Value::Tuple(items) => Rc::strong_count(items) > 1,
+            Value::Dict(dict) => Rc::strong_count(dict) > 1,
+            _ => false,
+        };
+        if !is_shared
+            || !self.live.passes.is_running()
+            || !self.building.is_empty()
+            || self.graph.variables_made() == 0
+        {
+            return Vec::new();
+        }
+        // A row of numbers shows itself at once.
+        let parts = value
+            .parts()
+            .take(GLANCE)
+            .take_while(|part| value.sequence().is_none() || part.number().is_none());
+        let exprs: Vec<Expr> = parts
+            .filter_map(|part| {
+                part.expr().filter(|it| can_be_evaluated(it) && !it.is_declared_live()).cloned()
+            })
+            .collect();
+        exprs.iter().map(|expr| self.kept(expr, Site { span, name, role: Role::Copy })).collect()
+    }
+
+    /// Follows the storing of `item` in a container. A history of one shared container is as a
+    /// history of its expressions.
+    pub(in crate::interp) fn check_shared_history(
+        &mut self,
+        container: &Value,
+        item: &Value,
+        stand_ins: Vec<Expr>,
+        span: &Span,
+    ) -> Result<()> {
+        let (Some(address), false) = (item.address(), stand_ins.is_empty()) else { return Ok(()) };
+        let now = self.live.time;
+        let shared = &mut self.live.passes.cargo(self.live.passes.depth).shared;
+        let Some((_, earlier)) = shared.get(&address) else {
+            if shared.len() == SHARED {
+                shared.clear();
+            }
+            shared.insert(address, (item.clone(), stand_ins));
+            return Ok(());
+        };
+        let Some(error) = earlier.iter().find_map(|expr| overtaken(expr, now)) else {
+            return Ok(());
+        };
+        shared.insert(address, (item.clone(), stand_ins));
+        let items = match container {
+            Value::Dict(dict) => dict.values(),
+            _ => self.items(container)?,
+        };
+        let copies = items.iter().filter(|other| other.address() == Some(address)).count();
+        if copies > 1 { Err(error.at(span)) } else { Ok(()) }
     }
 
     /// An expression in `item` that a running loop is carrying.
@@ -225,7 +295,7 @@ impl Interp {
         if self.live.passes.loops.is_empty() {
             return None;
         }
-        sample(item).into_iter().find_map(|it| it.expr().filter(|it| it.is_carried()).cloned())
+        item.parts().take(GLANCE).find_map(|it| it.expr().filter(|it| it.is_carried()).cloned())
     }
 
     /// Follows the storing of `expr` in a container. If the same line has left an overtaken item
@@ -244,7 +314,7 @@ impl Interp {
             Some((_, earlier)) => match earlier.upgrade() {
                 None => *earlier = expr.downgrade(),
                 Some(old) => {
-                    if let Some(error) = overtaken(&old) {
+                    if let Some(error) = overtaken(&old, self.live.time) {
                         let is_old = |it: &Expr| std::ptr::eq(it.span(), old.span());
                         fault = container.exprs()?.iter().any(is_old).then_some(error);
                         *earlier = expr.downgrade();
@@ -269,16 +339,20 @@ impl Interp {
         let latest = earlier.iter().rev().take(2).filter_map(Value::expr);
         latest
             .filter(|&other| other == last)
-            .find_map(overtaken)
+            .find_map(|other| overtaken(other, self.live.time))
             .map_or(Ok(()), |error| Err(error.at(span)))
     }
 }
 
-fn first_overtaken<'a>(exprs: impl Iterator<Item = &'a Expr>, is_deep: bool) -> Result<()> {
+fn first_overtaken<'a>(
+    exprs: impl Iterator<Item = &'a Expr>,
+    is_deep: bool,
+    now: u64,
+) -> Result<()> {
     let mut fault = None;
     visit_origins(exprs.filter(|expr| expr.is_carried()), |expr| {
         if fault.is_none() && expr.is_carried() {
-            fault = overtaken(expr);
+            fault = overtaken(expr, now);
         }
         fault.is_none() && expr.is_carried() && (is_deep || expr.kept().is_none())
     });

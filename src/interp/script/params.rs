@@ -1,11 +1,10 @@
 //! `param`: the text of a `--set`, read as the kind of thing that its default is.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use crate::array::{DType, Number};
 use crate::diagnostic::{Diagnostic, Result, error};
-use crate::interp::seen::is_same;
 use crate::interp::tensor::natural;
 use crate::interp::value::{MAX_NESTING, Value};
 use crate::interp::{Event, Interp};
@@ -17,7 +16,7 @@ pub struct Params {
     /// The names that `param` has looked for.
     pub asked: BTreeSet<Rc<str>>,
     /// What it last gave for each.
-    values: foldhash::HashMap<Rc<str>, Value>,
+    values: BTreeMap<Rc<str>, Value>,
     pub has_warned: bool,
 }
 
@@ -29,8 +28,9 @@ impl Interp {
         Ok(value)
     }
 
-    pub(in crate::interp) fn is_param(&self, value: &Value) -> bool {
-        self.script.params.values.values().any(|own| is_same(own, value))
+    /// Each name that `param` has read, and what it last gave for that.
+    pub(in crate::interp) fn params_read(&self) -> Vec<(Rc<str>, Value)> {
+        self.script.params.values.clone().into_iter().collect()
     }
 
     fn read_param(&mut self, name: &Rc<str>, default: &Value) -> Result<Value> {

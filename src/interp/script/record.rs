@@ -145,15 +145,13 @@ impl Interp {
         }
     }
 
-    /// `:refresh`. A saved script goes on past a `fn` that could not be built again.
-    pub(in crate::interp) fn refresh_recorded(&mut self) -> Result<bool> {
+    /// `:refresh`. Gives the line that says what it did, and how it ended.
+    pub(in crate::interp) fn refresh_recorded(&mut self) -> (Option<String>, Result<()>) {
         let done = self.refresh();
-        match done {
-            Ok(false) if self.edits.log.is_empty() && self.script.keeps_history() => {}
-            Ok(_) => self.record_line(":refresh".into()),
-            Err(_) => self.record_line(":replay refresh=True".into()),
+        if !self.edits.log.is_empty() || !self.script.keeps_history() {
+            self.record_line(":replay refresh=True".into());
         }
-        done
+        (self.rebuilt_line(), done)
     }
 
     /// A `use` in a function is read at the definition, which has no session to tell.

@@ -89,7 +89,7 @@ impl Interp {
                 self.drop_name(slot);
                 self.record_line(command.text().into());
             }
-            "refresh" => match self.refresh_recorded() {
+            "refresh" => match self.refresh_recorded().1 {
                 Err(error) if error.severity() == Severity::Interrupted => return Err(error),
                 _ => {}
             },

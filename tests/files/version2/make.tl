@@ -18,7 +18,7 @@ steep = custom_grad(lambda a: a, lambda g, a: 7 * g)
 log = [1]
 add = log.append
 
-options = dict(rate=0.25, step=0)
+options = dict(rate=param("rate", 0.25), step=0)
 shared b = 1.0
 fn train() { sgd(model(b), variables(model(b)), options.rate) }
 k = 1

@@ -55,7 +55,9 @@ impl Program {
         ];
         for _ in 0..writer.rng.usize(..4) {
             let update = pick(writer.rng, &updates).replace('$', &writer.term(1));
-            text += &format!("  {update}\n");
+            if !(update.starts_with("sgd") && text.contains("sgd")) {
+                text += &format!("  {update}\n");
+            }
         }
         text += "  return [y, updated(w) + 1]\n}\n";
         if writer.rng.bool() {

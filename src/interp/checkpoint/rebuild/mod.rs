@@ -24,6 +24,7 @@ use crate::syntax::ParameterKind;
 
 pub struct Rebuilt {
     pub names: Vec<(Rc<str>, Value)>,
+    pub params: Vec<(Rc<str>, Value)>,
     /// The inputs and variables, by their positions among the manifest's nodes.
     pub leaves: Leaves,
 }
@@ -85,6 +86,7 @@ pub fn rebuild(
         Ok((name.as_str().into(), builder.value(value, Setting::Anywhere)?))
     };
     let names: Vec<(Rc<str>, Value)> = manifest.names.iter().map(name).collect::<Result<_>>()?;
+    let params = manifest.params.iter().map(name).collect::<Result<_>>()?;
     let by_name: HashMap<&str, _> = names.iter().map(|own| (&*own.0, own)).collect();
     for (at, kept) in manifest.functions.iter().enumerate() {
         if let (Value::Fn(function), manifest::Function::Fn(kept)) =
@@ -106,7 +108,7 @@ pub fn rebuild(
             builder.interp.watch_stored(&function, &reads, kept.changed.as_deref());
         }
     }
-    Ok(Rebuilt { names, leaves: builder.nodes.leaves })
+    Ok(Rebuilt { names, params, leaves: builder.nodes.leaves })
 }
 
 fn empty(container: &Container) -> Value {

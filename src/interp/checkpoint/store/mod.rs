@@ -7,7 +7,7 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::manifest::{self, Container, Manifest, Random};
-use super::{MAX_INLINE_DEPTH, defs, graphs_in};
+use super::{MAX_INLINE_DEPTH, defs};
 use crate::array::Array;
 use crate::diagnostic::{Result, bail, error};
 use crate::graph::{Binding, Flow, mention, variables};
@@ -81,15 +81,25 @@ pub fn store(interp: &mut Interp, bound: &[(Rc<str>, Value)]) -> Result<Stored> 
         }));
         names.extend(kept.ok().map(|value| (name.to_string(), value)));
     }
-    let settings =
-        names.iter().map(|(name, _)| name.clone()).filter(|name| storer.interp.is_setting(name));
-    let (settings, variables) = (Some(settings.collect()), storer.nodes.leaves());
+    let settings = names
+        .iter()
+        .map(|(name, _)| name.clone())
+        .filter(|name| storer.interp.is_setting(name))
+        .collect();
+    let mut params = Vec::new();
+    for (name, value) in
+        storer.interp.params_read().into_iter().filter(|(_, value)| !value.holds_graph())
+    {
+        params.extend(storer.whole(&value)?.ok().map(|value| (name.to_string(), value)));
+    }
+    let (settings, variables) = (Some(settings), storer.nodes.leaves());
     let (graphs, blocks) = storer.nodes.finish();
     let manifest = Manifest {
         floatx: floatx.to_string(),
         random: Random { seed, evaluations },
         names,
         settings,
+        params,
         containers: storer.containers,
         cells: storer.cells,
         functions: storer.functions,
@@ -128,7 +138,7 @@ impl Storer<'_> {
     fn value(&mut self, value: &Value) -> Result<Kept> {
         let kept = self.value_if_possible(value)?;
         if let Err(what) = kept
-            && let Some(variable) = variables(&graphs_in(value)).first()
+            && let Some(variable) = variables(&value.graphs()).first()
         {
             return Err(error!(
                 "{what} cannot be stored, and this one holds the variable {}",
