@@ -144,7 +144,8 @@ impl<'a> Conflict<'a> {
         let name = &self.variable.leaf.name;
         let error =
             error!("{what} the same live expression, and `{name}` has changed since one was kept");
-        let copies = [self.earlier].into_iter().chain(self.later);
+        let is_source = self.later.is_some_and(|later| later.source == self.earlier.serial);
+        let copies = (!is_source).then_some(self.earlier).into_iter().chain(self.later);
         let error = (copies.filter(|kept| kept.role.get() == Role::Copy))
             .fold(error, |error, kept| error.because(&kept.span, "kept here"));
         explained(error, &self.variable, self.variable.writes.span.borrow().as_ref(), expr)
