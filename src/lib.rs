@@ -27,6 +27,7 @@ mod front;
 mod graph;
 mod inspect;
 mod interp;
+mod paint;
 mod picture;
 mod prelude;
 mod session;

@@ -1,6 +1,6 @@
 //! Plots, images and progress lines, as text and as SVG.
 //!
-//! It takes plain numbers and strings, and imports no other part. A `Figure` holds the data
+//! It takes plain numbers and strings, and imports only `paint`. A `Figure` holds the data
 //! and its axes; `terminal` and `vector` each draw one.
 
 mod axis;

@@ -2,25 +2,30 @@
 
 use std::ops::Range;
 
-use super::lexemes::{Class, Lexeme, lexemes};
+use colored::{Color, ColoredString, Styles};
 
-/// The parameters of a terminal's escape code for a colour or a weight.
+use super::lexemes::{Class, Lexeme, lexemes};
+use crate::paint;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Style(&'static str);
+pub struct Style(Option<Color>, &'static [Styles]);
 
 impl Style {
-    pub const BOLD: Self = Self("1");
-    pub const FAINT: Self = Self("2");
-    pub const PROMPT: Self = Self("1;32");
-    pub const PARTNER: Self = Self("1;4");
-    const KEYWORD: Self = Self("1;35");
-    const COMMAND: Self = Self("1;34");
-    const CALLEE: Self = Self("34");
-    const LITERAL: Self = Self("36");
-    const STRING: Self = Self("33");
+    pub const BOLD: Self = Self(None, &[Styles::Bold]);
+    pub const FAINT: Self = Self(None, &[Styles::Dimmed]);
+    pub const PROMPT: Self = Self(Some(Color::Green), &[Styles::Bold]);
+    pub const PARTNER: Self = Self(None, &[Styles::Bold, Styles::Underline]);
+    const KEYWORD: Self = Self(Some(Color::Magenta), &[Styles::Bold]);
+    const COMMAND: Self = Self(Some(Color::Blue), &[Styles::Bold]);
+    const CALLEE: Self = Self(Some(Color::Blue), &[]);
+    const LITERAL: Self = Self(Some(Color::Cyan), &[]);
+    const STRING: Self = Self(Some(Color::Yellow), &[]);
 
     pub fn paint(self, text: &str) -> String {
-        if text.is_empty() { String::new() } else { format!("\x1b[{}m{text}\x1b[0m", self.0) }
+        let mut painted = ColoredString::from(text);
+        painted.fgcolor = self.0;
+        self.1.iter().for_each(|&style| painted.style.add(style));
+        paint::escaped(&painted)
     }
 }
 

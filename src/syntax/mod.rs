@@ -1,7 +1,7 @@
 //! Turns text into a syntax tree: `nom` cuts it into tokens, and one pass without backtracking
 //! builds the tree. `grammar/tallow.ebnf` states what is accepted.
 //!
-//! Knows nothing of arrays, graphs or what a name means: it imports only `diagnostic`.
+//! Knows nothing of arrays, graphs or what a name means: it imports only `diagnostic` and `paint`.
 
 mod atom;
 mod definition;

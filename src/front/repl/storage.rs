@@ -35,5 +35,5 @@ fn is_no_file(path: &Path) -> bool {
 }
 
 fn own_folder() -> Option<PathBuf> {
-    folders::own("XDG_STATE_HOME", ".local/state")
+    folders::state()
 }

@@ -2,6 +2,9 @@
 
 mod cells;
 
+use colored::{Color, ColoredString};
+
+use crate::paint;
 use unicode_width::UnicodeWidthStr;
 
 use super::figure::{ColorBar, Figure};
@@ -143,19 +146,15 @@ fn wrapped(pieces: impl Iterator<Item = (String, usize)>, gap: &str, room: usize
 }
 
 fn written(glyphs: &[Glyph], is_colored: bool) -> String {
-    let codes = |glyph: &Glyph| {
-        let colors = [(38, glyph.ink), (48, glyph.ground)].into_iter().filter(|_| is_colored);
-        let code = |(layer, color): (u8, Option<super::Rgb>)| {
-            Some(format!("\x1b[{layer};5;{}m", color?.terminal_code()))
-        };
-        colors.filter_map(code).collect::<String>()
+    let colors = |glyph: &Glyph| {
+        [glyph.ink, glyph.ground]
+            .map(|color| Some(Color::AnsiColor(color.filter(|_| is_colored)?.terminal_code())))
     };
-    let coded: Vec<_> = glyphs.iter().map(|glyph| (codes(glyph), glyph.symbol)).collect();
-    let mut text = String::new();
-    for run in coded.chunk_by(|a, b| a.0 == b.0) {
-        text += &run[0].0;
-        text.extend(run.iter().map(|glyph| glyph.1));
-        text += if run[0].0.is_empty() { "" } else { "\x1b[0m" };
-    }
-    text
+    let run = |run: &[Glyph]| {
+        let mut text =
+            ColoredString::from(run.iter().map(|glyph| glyph.symbol).collect::<String>());
+        [text.fgcolor, text.bgcolor] = colors(&run[0]);
+        paint::escaped(&text)
+    };
+    glyphs.chunk_by(|a, b| colors(a) == colors(b)).map(run).collect()
 }

@@ -19,8 +19,7 @@ impl Cache {
     /// `compiler` holds all that decides the output, but for the code.
     pub fn open(compiler: String) -> io::Result<Self> {
         let folder = env::var_os("TALLOW_KERNELS").map(PathBuf::from);
-        let folder =
-            folder.or_else(|| Some(folders::own("XDG_CACHE_HOME", ".cache")?.join("kernels")));
+        let folder = folder.or_else(|| Some(folders::cache()?.join("kernels")));
         let folder = std::path::absolute(folder.ok_or(io::ErrorKind::NotFound)?)?;
         folders::make_private(&folder)?;
         let cache = Self { folder, compiler };
