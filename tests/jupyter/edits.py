@@ -37,7 +37,7 @@ class Edits(unittest.TestCase):
             if message["parent_header"].get("msg_id") != request["msg_id"]:
                 continue
             output = message["content"]
-            shown += output.get("text", "") + output.get("evalue", "")
+            shown += str(output.get("text", output.get("evalue", "")))
             if output.get("execution_state") == "idle":
                 return shown
 
