@@ -6,8 +6,11 @@ def derivatives(f, point) {
   slope = grad(cost, p)
   columns = [jvp(slope, p, one) for one in eye(p.size).reshape(-1, *p.shape)]
   rows = [vjp(slope, p, one, "zero") for one in eye(p.size).reshape(-1, *p.shape)]
+  tangents = [jvp(cost, p, one) for one in eye(p.size).reshape(-1, *p.shape)]
+  mixed = [grad(tangent, p, "zero") for tangent in tangents]
+  forward = [jvp(tangent, p, one, "zero") for tangent in tangents for one in eye(p.size).reshape(-1, *p.shape)]
   fn open(x: f64[?]) = hessian(sum(f(x.reshape(p.shape))), x)
-  return [value(h).reshape(p.size, p.size) for h in (hessian(cost, p), stack(columns), stack(rows), open(ravel(value(p))))]
+  return [value(h).reshape(p.size, p.size) for h in (hessian(cost, p), stack(columns), stack(rows), stack(mixed), stack(forward), open(ravel(value(p))))]
 }
 
 # The Hessian is this, by every route.
@@ -67,6 +70,13 @@ smooth(lambda p: norm(p[:, None] - p, axis=-1), points)
 smooth(lambda p: exp(-sqrt(sum((p[:, None] - p) ** 2, -1))), points)
 smooth(lambda p: triu(1 / norm(p[:, None] - p, axis=-1), 1), points)
 smooth(lambda p: cos(norm(p, axis=1))[1:], points)
+
+# However long the way from a kink to the cost is, only the kink is marked.
+def far(y) {
+  for k in range(120) { y = sin(y) }
+  return y
+}
+for f in [norm, lambda p: sqrt(sum(p * p))] { smooth(lambda p: far(f(p)), [1, 2]) }
 
 # `abs` has no curvature of its own, but what is built on it may.
 right(lambda x: abs(x) + x ** 2, [0], 2)

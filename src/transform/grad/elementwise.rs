@@ -68,11 +68,10 @@ fn unary(b: &Builder, op: Unary, x: &Expr, y: &Expr, g: &Cotangent) -> Result<Op
         Sign | Floor | Ceil | Rint | Invert => return Ok(None),
         Negative => g.negated(b)?,
         Abs => {
-            // Only a cost that is level in `abs(x)` may be smooth here, with a curvature to miss.
             let is_level =
                 b.binary(Binary::And, &b.equal(x, &n(0.0))?, &b.equal(&g.expr, &n(0.0))?)?;
             let at_zero = located(b, &is_level, &g.expr)?;
-            Kink::Flat.mark(b, g.times(b, &f(Sign, x)?)?, &at_zero, &[x])
+            Kink::Level.mark(b, g.times(b, &f(Sign, x)?)?, &at_zero, &[x])
         }
         Square => g.times(b, &b.mul(&n(2.0), x)?)?,
         Sqrt if summed_square(x).is_some() => {

@@ -1,13 +1,15 @@
 //! Kinks, such as a norm's at zero. A gradient is given there by convention, and differentiating
 //! that would give a finite number with no meaning. So the share is marked, and a second derivative
 //! through the mark is NaN. A mark is its first operand, and costs a first derivative nothing.
+//!
+//! `jvp` transposes a gradient, which turns each mark into a forward one, on the kink's tangent.
 
 use std::rc::Rc;
 
-use super::Cotangent;
 use super::support::support;
+use super::{Cotangent, zeros_for};
 use crate::diagnostic::Result;
-use crate::graph::{Argument, Expr, Named, Op, Prim};
+use crate::graph::{Argument, Binary, Expr, Named, Op, Prim, Unary};
 use crate::transform::builder::Builder;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -16,6 +18,8 @@ pub enum Kink {
     Curved,
     /// It joins flat pieces, so there is no curvature to miss unless the cotangent varies.
     Flat,
+    /// As `Flat`, and only a cost that is level there may be smooth, with a curvature to miss.
+    Level,
 }
 
 const NAME: &str = "kink";
@@ -31,12 +35,12 @@ pub fn located(b: &Builder, at: &Expr, g: &Expr) -> Result<Expr> {
 
 impl Kink {
     /// `share`, with no derivative for any of `along` wherever `located` reaches the cost. Those
-    /// all broadcast to its shape.
+    /// all broadcast to its shape. A forward mark has a mask for `located`, and the mask's shape.
     pub fn mark(self, b: &Builder, share: Cotangent, located: &Expr, along: &[&Expr]) -> Cotangent {
         let operands = [&[&share.expr, located], along].concat();
         let arguments = vec![
             ("x".into(), Argument::List(vec![Argument::Operand { weak: false }; operands.len()])),
-            ("flat".into(), Argument::Bool(self == Self::Flat)),
+            ("kind".into(), Argument::Int(self as i64)),
         ];
         let body = b.graph.parameter(0, share.expr.ty(), b.span);
         let named = Rc::new(Named { name: NAME.into(), arguments, body });
@@ -44,9 +48,61 @@ impl Kink {
     }
 
     pub fn of(mark: &Named) -> Self {
-        let is_flat = mark.arguments.iter().any(|own| own.1 == Argument::Bool(true));
-        if is_flat { Self::Flat } else { Self::Curved }
+        let is_own =
+            |&kind: &Self| mark.arguments.iter().any(|own| own.1 == Argument::Int(kind as i64));
+        [Self::Flat, Self::Level].into_iter().find(is_own).unwrap_or(Self::Curved)
     }
+
+    /// The transpose of `mark`, whose cotangent is the tangent `h`: the node that it gives a share,
+    /// and that share. It is zeros, with a forward mark wherever `h` moves across a kink.
+    pub fn transposed<'a>(
+        self,
+        b: &Builder,
+        mark: &'a Expr,
+        h: &Cotangent,
+        along: &[&Expr],
+    ) -> Result<(&'a Expr, Cotangent)> {
+        let located = &mark.operands()[1];
+        let size = b.sum_like(&b.unary(Unary::Abs, &h.expr)?, located)?;
+        let moves = b.binary(Binary::NotEqual, &size, &b.number(0.0, &size))?;
+        let crosses = within_support(b, moves, located)?;
+        // Beside the true tangent, the zeros vanish and leave it their mark.
+        let target = match (located.prim(), located.operands()) {
+            (Some(Prim::Where), [_, g, _]) if g.ty() == located.ty() => g,
+            _ => located,
+        };
+        Ok((target, self.mark(b, Cotangent::masked(zeros_for(b, target)?), &crosses, along)))
+    }
+
+    /// What a mark with the cotangent `h` gives to `x`: NaN over each kink that `h` reaches.
+    pub fn undefined(self, b: &Builder, mark: &Expr, h: &Cotangent, x: &Expr) -> Result<Cotangent> {
+        let (share, place, h) = (&mark.operands()[0], &mark.operands()[1], &h.expr);
+        let spoiled = |x: &Expr| b.prim(Prim::Scale, &[x, &b.number(f64::NAN, x)]);
+        // `jvp` transposes this, so it is linear in `h`, and the sum is guarded on both sides.
+        let each = if is_forward(mark) {
+            let mut at = within_support(b, place.clone(), h)?;
+            if self == Self::Level {
+                at = b.binary(Binary::And, &at, &b.equal(h, &b.number(0.0, h))?)?;
+            }
+            // Here `h` is the cost's slope, and one that is computed as zero hides no kink.
+            let whole = located(b, &at, &b.mul(h, &b.number(f64::NAN, h))?)?;
+            spoiled(&b.add(&whole, &zeros_for(b, x)?)?)?
+        } else {
+            let whole = b.sum_like(&spoiled(h)?, place)?;
+            let each = spoiled(&b.broadcast_like(&whole, share)?)?;
+            support(b, place, 0.0)?.map_or(Ok(each.clone()), |at| located(b, &at, &each))?
+        };
+        Ok(Cotangent::masked(b.sum_like(&each, x)?))
+    }
+}
+
+pub fn is_forward(mark: &Expr) -> bool {
+    !mark.operands()[1].dtype().is_float()
+}
+
+/// `mask`, but false where the cotangent `g` is only filled in.
+fn within_support(b: &Builder, mask: Expr, g: &Expr) -> Result<Expr> {
+    support(b, g, 0.0)?.map_or(Ok(mask.clone()), |at| b.binary(Binary::And, &mask, &at))
 }
 
 /// `mark`, moved from the zeros that it was put on to `share`; `None` if it is no such mark.
@@ -56,17 +112,4 @@ pub fn moved(b: &Builder, mark: &Expr, share: &Expr) -> Result<Option<Expr>> {
     }
     let operands = [share].into_iter().chain(&mark.operands()[1..]).cloned().collect();
     b.graph.node(mark.op(), operands, b.span).map(Some)
-}
-
-/// What a mark with the cotangent `h` gives to `x`: NaN over each kink that `h` is not zero on.
-pub fn undefined(b: &Builder, mark: &Expr, h: &Cotangent, x: &Expr) -> Result<Cotangent> {
-    let (share, located) = (&mark.operands()[0], &mark.operands()[1]);
-    let spoiled = |x: &Expr| b.prim(Prim::Scale, &[x, &b.number(f64::NAN, x)]);
-    // `jvp` transposes this, so it is linear in `h`, and the sum is guarded on both sides.
-    let whole = b.sum_like(&spoiled(&h.expr)?, located)?;
-    let mut each = spoiled(&b.broadcast_like(&whole, share)?)?;
-    if let Some(reaches) = support(b, located, 0.0)? {
-        each = self::located(b, &reaches, &each)?;
-    }
-    Ok(Cotangent::masked(b.sum_like(&each, x)?))
 }

@@ -260,12 +260,7 @@ impl<'a> Pass<'a> {
         }
         match expr.op() {
             Op::Named(own) if is_mark(expr) => {
-                let is_felt = Kink::of(own) == Kink::Curved || self.is_active(&operands[1]);
-                for x in operands[2..].iter().filter(|_| is_felt) {
-                    if self.is_active(x) {
-                        self.give_to(x, context, kink::undefined(b, expr, &g, x)?);
-                    }
-                }
+                self.across(b, Kink::of(own), expr, &g, context)?;
                 self.give(edges[0], context, g);
             }
             Op::Named(own) if let Some(op) = Masked::of(own) => {
@@ -340,6 +335,39 @@ impl<'a> Pass<'a> {
         Ok(())
     }
 
+    /// What a kink's mark, with the cotangent `h`, gives to the operands after its first.
+    fn across(
+        &mut self,
+        b: &Builder,
+        kink: Kink,
+        mark: &Expr,
+        h: &Cotangent,
+        context: u32,
+    ) -> Result<()> {
+        let located = &mark.operands()[1];
+        let (moving, still): (Vec<&Expr>, Vec<&Expr>) =
+            mark.operands()[2..].iter().partition(|x| self.is_active(x));
+        let slope = if kink::is_forward(mark) { &h.expr } else { located };
+        if !moving.is_empty() && (kink == Kink::Curved || self.varies(slope)) {
+            for x in moving {
+                self.give_to(x, context, kink.undefined(b, mark, h, x)?);
+            }
+        }
+        if !still.is_empty() && self.is_active(located) {
+            let (target, share) = kink.transposed(b, mark, h, &still)?;
+            self.give_to(target, context, share);
+        }
+        Ok(())
+    }
+
+    /// As `is_active`, also for a cotangent. One that comes in at a loop's edge may vary.
+    fn varies(&self, expr: &Expr) -> bool {
+        let is_old = |node: &Expr| self.walk.number(node).is_some();
+        let is_edge = |node: &Expr| !is_old(node) && matches!(node.op(), Op::Bound { .. });
+        let made = Walk::pruned([expr], |node| is_old(node) || is_discrete(node));
+        made.exprs.iter().any(|node| self.is_active(node) || is_edge(node))
+    }
+
     fn is_active(&self, expr: &Expr) -> bool {
         self.walk.number(expr).is_some_and(|at| self.active[at as usize])
     }
@@ -385,9 +413,11 @@ fn down_to(
     wrt: &[Expr],
     is_base: &dyn Fn(&Expr) -> bool,
 ) -> Result<Vec<Option<Cotangent>>> {
-    cotangents(graph, &[(y.clone(), g)], wrt, &|expr| {
-        is_base(expr) || !expr.dtype().is_float() && expr.flow().is_none()
-    })
+    cotangents(graph, &[(y.clone(), g)], wrt, &|expr| is_base(expr) || is_discrete(expr))
+}
+
+fn is_discrete(expr: &Expr) -> bool {
+    !expr.dtype().is_float() && expr.flow().is_none()
 }
 
 /// A primitive of half floats as engines compute it, in `f32`.
