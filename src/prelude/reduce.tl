@@ -78,7 +78,8 @@ def argsort(a, axis=-1, kind=None, *, stable=None) = native
 # @node
 def mean(a, axis=None, dtype=None, keepdims=False, *, where=None) {
   a = asarray(a, dtype)
-  average = sum(_widen(_float(a)), axis, None, keepdims, None, where) / _count_along(a, axis, keepdims, where)
+  x, count = _widen(_float(a)), _count_along(a, axis, keepdims, where)
+  average = _in_range(lambda x: sum(x, axis, None, keepdims, None, where) / count, x, 1)
   return _narrow(average, a) if dtype is None else cast(average, dtype)
 }
 
@@ -89,8 +90,8 @@ def mean(a, axis=None, dtype=None, keepdims=False, *, where=None) {
 def var(a, axis=None, dtype=None, ddof=0, keepdims=False, *, where=None) {
   a = _float(asarray(a, None if dtype is None else _float_only(dtype, "a variance")))
   x = _widen(a)
-  total = sum(square(_deviations(x, axis, where)), axis, keepdims=keepdims)
-  return _narrow(total / _freedom(x, axis, ddof, keepdims, where), a)
+  def spread(d) = sum(square(d), axis, keepdims=keepdims) / _freedom(x, axis, ddof, keepdims, where)
+  return _narrow(_in_range(spread, _deviations(x, axis, where), 2), a)
 }
 
 # The standard deviation: the square root of `var`. `ddof=1` gives that of a sample.
@@ -201,6 +202,14 @@ def _row_ranks(a) {
     ranks = unique(ranks * len(a) + places, return_inverse=True)[1]
   }
   return ranks
+}
+
+# `f(x)`, for an average `f` that is homogeneous of this degree. A value whose total overflows is
+# taken again in a larger unit. A graph is not: a second pass would keep its sum from being fused.
+def _in_range(f, x, degree) {
+  found = f(x)
+  if _is_expression(found) or all(abs(found) < inf) { return found }
+  return where(isfinite(found), found, f(x * 2.0 ** (-64 // degree)) * 2.0 ** 64)
 }
 
 def _deviations(x, axis, mask) = _picked(x - mean(x, axis, keepdims=True, where=mask), mask, 0)

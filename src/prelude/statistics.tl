@@ -36,7 +36,7 @@ def average(a, axis=None, weights=None, returned=False, *, keepdims=False) {
   for k in axes { weights = _same_length(weights, k, a.shape[k]) }
   total = sum(weights, axis, None, keepdims)
   total = _require(total, all(total != 0), "the weights add up to zero")
-  found = cast(sum(a * weights, axis, None, keepdims) / total, dtype)
+  found = cast(_in_range(lambda a: sum(a * weights, axis, None, keepdims) / total, a, 1), dtype)
   return (found, cast(broadcast_to(total, found.shape), dtype)) if returned else found
 }
 

@@ -55,10 +55,12 @@ pub fn logaddexp(b: &Builder, x1: &Expr, x2: &Expr) -> Result<Expr> {
 
 /// `log(1 + exp(x))`.
 pub fn softplus(b: &Builder, x: &Expr) -> Result<Expr> {
-    library_node(b, "softplus", of_x(), [x], |[x]| {
-        let (below, small) = lower_tail(b, x)?;
-        b.add(&b.select(&below, &b.number(0.0, x), x)?, &b.unary(Unary::Log1p, &small)?)
-    })
+    library_node(b, "softplus", of_x(), [x], |[x]| softplus_body(b, x))
+}
+
+pub fn softplus_body(b: &Builder, x: &Expr) -> Result<Expr> {
+    let (below, small) = lower_tail(b, x)?;
+    b.add(&b.select(&below, &b.number(0.0, x), x)?, &b.unary(Unary::Log1p, &small)?)
 }
 
 pub fn log_softmax(b: &Builder, softmax: &Named, x: &Expr) -> Result<Expr> {

@@ -3,6 +3,7 @@
 //! Knows no engine and no syntax: it imports only `graph` and what that imports.
 
 mod builder;
+mod draft;
 mod grad;
 mod library;
 mod masked;

@@ -42,6 +42,15 @@ same(norm([5e-324, 0]), 5e-324, 0)
 same(corrcoef(array([[0, 300, 900], [0, 300, 900]], f16)), 1, 1e-3)
 assert (hypot(3, 4) * ones(2, f32)).dtype == f32
 
+# Averages of values whose totals overflow.
+for dtype in [f16, bf16, f32, f64] {
+  most = float(finfo(dtype).max)
+  rows, root = array([[most] * 300, [1] * 300], dtype), array([0.5, -0.5] * 150, dtype) * sqrt(most)
+  for found in [mean(rows, 1), nanmean(rows, 1), average(rows, 1, full(300, 2, dtype))] { same(found, [most, 1], 1e-2) }
+  same([var(root), std(rows[0] * array([0.5, 0] * 150, dtype))], most / 4, 2e-2)
+}
+assert mean([inf, 1]) == inf and isnan(mean([nan, 1]))
+
 # A formula in a graph has this value and this gradient, with known lengths and with open ones.
 def stable(f, point, total, slope) {
   shared fixed = array(point, f64)
@@ -78,6 +87,14 @@ for far in [800, -800] {
   stable(lambda x: log(exp(x[None]) @ exp(x[:, None])), [far, far], 2 * far + log(2), [1, 1])
   stable(lambda x: exp(x) @ [1, 0] / sum(exp(x)), pair, p, [p * q, -p * q])
   stable(lambda x: log(sum(softmax(x) * [0, 1])), [far, far - 900], -900, [-1, 1])
+  stable(lambda x: log2(sum(exp(x))), pair, (far - log(p)) / log(2), [p / log(2), q / log(2)])
+  stable(lambda x: log10(exp(x[0]) + exp(x[1])), pair, (far - log(p)) / log(10), [p / log(10), q / log(10)])
+  stable(lambda x: log2(softmax(x))[1], [far, far - 900], -900 / log(2), [-1 / log(2), 1 / log(2)])
+  stable(lambda x: log(cumsum(exp(x))), pair, 2 * far - log(p), [1 + p, q])
+  stable(lambda x: log(cumsum(exp(x))), [far - 2000, far, far], 3 * far - 2000 + log(2), [1, 1.5, 0.5])
+  stable(lambda x: log(cumsum(exp(x.reshape(2, 2))[:, ::-1], 1)), [far, 0, 1, 1], max(far, 0) + 2 + log(2), [far > 0, 1 + (far < 0), 0.5, 1.5])
+  stable(lambda x: log(1 - softmax(x))[0], [far + 900, far, far], log(2) - 900, [-1, 0.5, 0.5])
+  stable(lambda x: log1p(-softmax(x)), [far + 50, far], -50, [-1, 1])
   stable(lambda x: log(2 * exp(x)), [far], far + log(2), [1])
   stable(lambda x: (exp(x) / sum(exp(x)))[0], pair, p, [p * q, -p * q])
   stable(lambda x: (exp(x[None]) / sum(exp(x[None]), 1)[:, None])[0, 0], pair, p, [p * q, -p * q])
@@ -99,6 +116,12 @@ for f in [lambda x: log(exp(x) - 1), lambda x: log(expm1(x))] {
   stable(f, [800], 800, [1])
 }
 stable(lambda x: log(sigmoid(x[0]) * sigmoid(x[1]) / 2), [-800, -900], -1700 - log(2), [1, 1])
+for f in [softplus, lambda x: log1p(exp(x)), lambda x: log(1 + exp(x))] {
+  stable(lambda x: log(f(x)), [-800], -800, [1])
+  stable(lambda x: log(f(x)), [800], log(800), [1 / 800])
+}
+stable(lambda x: log1p(-sigmoid(x)), [800], -800, [-1])
+stable(lambda x: log2(1 - sigmoid(x)), [800], -800 / log(2), [-1 / log(2)])
 stable(lambda x: 1 - exp(x), [1e-20], -1e-20, [-1])
 stable(lambda x: log(1 - x), [1e-20], -1e-20, [-1])
 stable(lambda x: log(cosh(x)), [1e-10], 5e-21, [1e-10])
@@ -115,6 +138,10 @@ set x = [-inf, -inf]
 assert log(exp(x[0]) + exp(x[1])) == -inf and log(exp(x[0]) - exp(x[1])) == -inf and log(mean(exp(x))) == -inf
 set x = [0, 1]
 assert isnan(log(exp(x[0]) - exp(x[1]))) and log(1 - exp(x[0])) == -inf and 1 / (1 - exp(x[0])) == inf
+set x = [-inf, 1]
+assert array_equal(log(cumsum(exp(x))), [-inf, 1]) and array_equal(log(1 - softmax(x)), [0, -inf])
+set x = [7, 2 ** 29 - 1]
+assert array_equal(log2(x + 1), [3, 29])
 
 # The weights of a mixture have gradients too, also at zero.
 shared weights = [0.0, 2.0]
@@ -130,7 +157,7 @@ same([log(det(covariance)), grad(log(det(covariance)), covariance)[0, 0]], [3 * 
 
 for dtype in [f32, f16, bf16] {
   shared h = array([96, 96], dtype)
-  for y, expected in [(log(mean(exp(h))), 96), ((exp(h) / sum(exp(h)))[0], 0.5), (log(exp(h[0]) + exp(h[1])), 96.69), (log(exp(h[0]) - 1), 96)] {
+  for y, expected in [(log(mean(exp(h))), 96), ((exp(h) / sum(exp(h)))[0], 0.5), (log(exp(h[0]) + exp(h[1])), 96.69), (log(exp(h[0]) - 1), 96), (log(cumsum(exp(h)))[1], 96.69), (log2(sum(exp(h))), 139.5), (log(softplus(-2 * h))[0], -192), (log(1 - softmax(h * [2, 1]))[0], -96)] {
     assert y.dtype == dtype and isclose(y, expected, 1e-2) and all(isfinite(grad(y, h))), f"{dtype}: {value(y)}"
   }
 }

@@ -4,66 +4,10 @@
 use foldhash::HashSet;
 
 use super::{Cotangent, accumulate, zeros_for};
-use crate::array::DType;
 use crate::diagnostic::{Result, error};
-use crate::graph::{Expr, Flow, Loop, Op, Operands, Part, Prim, Type, Walk};
+use crate::graph::{Expr, Flow, Loop, Op, Part, Prim, Walk};
 use crate::transform::builder::Builder;
-
-/// A loop that is being put together.
-struct Draft<'a> {
-    b: &'a Builder<'a>,
-    binder: u64,
-    inits: Vec<Expr>,
-    arrays: Vec<Expr>,
-}
-
-impl<'a> Draft<'a> {
-    /// Also returns the placeholders of the step and of each carry.
-    fn new(b: &'a Builder<'a>, inits: Vec<Expr>) -> (Self, Expr, Vec<Expr>) {
-        let binder = b.graph.binder();
-        let carries = inits
-            .iter()
-            .zip(1..)
-            .map(|(init, index)| b.graph.bound(binder, index, init.ty().clone(), b.span))
-            .collect();
-        (
-            Self { b, binder, inits, arrays: Vec::new() },
-            b.graph.bound(binder, 0, Type::scalar(DType::I64), b.span),
-            carries,
-        )
-    }
-
-    /// The placeholder for a step's element of `array`.
-    fn element(&mut self, array: Expr) -> Expr {
-        let mut ty = array.ty().clone();
-        ty.dims.remove(0);
-        self.arrays.push(array);
-        self.b.graph.bound(
-            self.binder,
-            (self.inits.len() + self.arrays.len()) as u32,
-            ty,
-            self.b.span,
-        )
-    }
-
-    fn finish(
-        self,
-        steps: &Expr,
-        reverse: bool,
-        body: impl IntoIterator<Item = Expr>,
-    ) -> Result<Expr> {
-        let own = Loop {
-            binder: self.binder,
-            carries: self.inits.len() as u32,
-            xs: self.arrays.len() as u32,
-            reverse,
-            tested: false,
-        };
-        let operands: Operands =
-            [steps.clone()].into_iter().chain(self.inits).chain(self.arrays).chain(body).collect();
-        self.b.graph.flow(Flow::Loop(own), operands, self.b.span)
-    }
-}
+use crate::transform::draft::Draft;
 
 /// The share of each of `sources`: the initial carries, the arrays and the captures, each with
 /// whether it is wanted.

@@ -1,8 +1,9 @@
 //! Sums, products and quotients of exponentials, whose logarithm or ratio may fit where they do not.
 
+use super::running::log_running_total;
 use super::{is_view, log_of_chance};
 use crate::diagnostic::Result;
-use crate::graph::{Axes, Binary, Expr, Op, Prim, Reduce, Unary};
+use crate::graph::{Along, Axes, Binary, Expr, Op, Prim, Reduce, Unary};
 use crate::transform::builder::Builder;
 use crate::transform::library::{finite_or_zero, log1mexp, logaddexp, logsumexp, softplus};
 
@@ -14,7 +15,7 @@ const MOST_NODES: usize = 1024;
 pub enum Formula {
     Exp(Expr),
     Expm1(Expr),
-    /// A `sigmoid` or a `softmax`: its operand, and its logarithm.
+    /// A `sigmoid`, a `softmax` or a `softplus`: its operand, and its logarithm.
     Chance(Expr, Expr),
     /// A literal.
     Number(Expr),
@@ -26,6 +27,8 @@ pub enum Formula {
     Product(Binary, Box<[Self; 2]>),
     /// A sum along axes: its node, and its operand.
     Total(Expr, Box<Self>),
+    /// A `cumsum` along an axis, of a positive formula.
+    Running(u8, Box<Self>),
     /// A matrix product. Each side is `Other`, or else positive.
     Contraction(Box<[Self; 2]>),
     /// A node that only moves or casts its first operand.
@@ -112,6 +115,12 @@ impl<'a> Parser<'a> {
             }
             Prim::Reduce { op: Reduce::Sum, axes, .. } if !is_shifted(&operands[0], axes) => {
                 Total(x.clone(), self.exponential(&operands[0], depth)?.into())
+            }
+            &Prim::Along { op: Along::Cumsum, axis } if !is_shifted(&operands[0], &[axis]) => {
+                Running(
+                    axis,
+                    self.exponential(&operands[0], depth).filter(Formula::has_log)?.into(),
+                )
             }
             Prim::MatMul => {
                 let sides = [0, 1].map(|at| match self.any(&operands[at], depth) {
@@ -214,7 +223,7 @@ impl Formula {
             Exp(_) | Expm1(_) | Chance(..) | Number(_) | Other(_) => Vec::new(),
             Sum(terms) => terms.iter().map(|term| &term.0).collect(),
             Product(_, sides) | Contraction(sides) => sides.iter().collect(),
-            Total(_, inner) | View(_, inner) => vec![inner],
+            Total(_, inner) | Running(_, inner) | View(_, inner) => vec![inner],
             Choice(_, parts) => parts.iter().collect(),
         }
     }
@@ -255,6 +264,7 @@ impl Formula {
                 let (axes, keep) = reduction(node);
                 logsumexp(b, &inner.plain_log(b)?, axes, keep)
             }
+            Running(axis, inner) => log_running_total(b, &inner.plain_log(b)?, *axis),
             View(node, inner) => viewed(b, node, &inner.plain_log(b)?),
             Choice(node, parts) => {
                 let condition = &node.operands()[..node.operands().len() - parts.len()];
@@ -325,7 +335,7 @@ impl Formula {
     /// A sum gives up its largest exponent. That may be any number, so it needs no derivative.
     fn factored(&self, b: &Builder) -> Result<Factored> {
         let (weight, exponent) = match self {
-            Exp(_) | Chance(..) | Choice(..) => (None, Some(self.plain_log(b)?)),
+            Exp(_) | Chance(..) | Choice(..) | Running(..) => (None, Some(self.plain_log(b)?)),
             Number(x) | Other(x) => (Some(b.wide(x)?), None),
             Expm1(x) => {
                 let (x, zero) = (&b.wide(x)?, &b.wide_number(0.0, x));

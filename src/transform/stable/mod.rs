@@ -1,13 +1,16 @@
 //! Stable forms: spellings that overflow or cancel, and what is computed and differentiated instead.
 
 mod exponential;
+mod running;
 
-use std::f64::consts::LN_2;
+use std::f64::consts::{LN_2, LN_10};
 
 use self::exponential::{Formula, Parser};
 use super::builder::Builder;
 use super::grad::squared;
-use super::library::{log_softmax, sigmoid, softplus};
+use super::library::{
+    log_softmax, log1mexp, logsumexp, sigmoid, softplus, softplus_body, summed_axes,
+};
 use crate::diagnostic::Result;
 use crate::graph::{Binary, Expr, Graph, Item, Linalg, Op, Prim, Reduce, Unary, Walk};
 
@@ -45,7 +48,7 @@ pub fn stabilised(graph: &Graph, expr: Expr, is_fixed: &dyn Fn(&Expr) -> bool) -
 /// A quick test that is true of every stable form.
 pub fn may_be_unstable(expr: &Expr) -> bool {
     match expr.prim() {
-        Some(Prim::Unary(Unary::Log | Unary::Log1p)) => true,
+        Some(Prim::Unary(Unary::Log | Unary::Log1p | Unary::Log2 | Unary::Log10)) => true,
         Some(Prim::Binary(Binary::Divide)) => {
             let below = &expr.operands()[1];
             below.dtype().is_float() && !below.operands().is_empty() && !is_count(below)
@@ -181,6 +184,28 @@ impl<'a> Cursor<'a> {
         Ok(Some(Stable { expr: self.viewed(b, b.cast(&log, x.dtype())?)?, bases: sum.bases() }))
     }
 
+    /// `log(1 - x)`, if `x` is the logistic function or a `softmax`.
+    fn log_of_rest(&self, b: &Builder, x: &'a Expr) -> Result<Option<Stable>> {
+        let Some(chance) = self.down(x) else { return Ok(None) };
+        if let Some((of, negated)) = chance.logistic() {
+            return of.of_operand(b, |x| log_sigmoid(b, x, !negated));
+        }
+        let (Op::Named(named), [x]) = (chance.at.op(), chance.at.operands()) else {
+            return Ok(None);
+        };
+        if &*named.name != "softmax" || !named.takes_array_first() || x.dtype() != chance.at.dtype()
+        {
+            return Ok(None);
+        }
+        // Only one chance in a line can be near 1, and what it leaves is the sum of the others.
+        let logs = log_softmax(b, named, &b.wide(x)?)?;
+        let is_most = b.less(&b.number(-0.25, &logs), &logs)?;
+        let others = b.select(&is_most, &b.number(f64::NEG_INFINITY, &logs), &logs)?;
+        let rest = logsumexp(b, &others, summed_axes(named), true)?;
+        let log = b.cast(&b.select(&is_most, &rest, &log1mexp(b, &others)?)?, x.dtype())?;
+        Ok(Some(Stable { expr: chance.viewed(b, log)?, bases: vec![x.clone()] }))
+    }
+
     /// `inner` under the views that were passed.
     fn viewed(&self, b: &Builder, inner: Expr) -> Result<Expr> {
         self.views.iter().rev().try_fold(inner, |inner, view| {
@@ -205,6 +230,15 @@ pub fn stable_form(
     let top = Cursor { at: expr, views: Vec::new(), is_fixed };
     match expr.prim() {
         Some(Prim::Unary(Unary::Log)) => logarithm(b, &top),
+        Some(Prim::Unary(Unary::Log2)) => in_base(b, &top, LN_2),
+        Some(Prim::Unary(Unary::Log10)) => in_base(b, &top, LN_10),
+        Some(Prim::Unary(_))
+            if let Some(minus) = top.down(top.operand())
+                && minus.at.prim() == Some(&Prim::Unary(Unary::Negative))
+                && let Some(stable) = minus.log_of_rest(b, minus.operand())? =>
+        {
+            Ok(Some(stable))
+        }
         Some(Prim::Unary(_)) => match top.down(top.operand()).filter(Cursor::is_exp) {
             Some(exp) if is_minus_abs(exp.operand()) => Ok(None),
             Some(exp) => exp.log_beside_one(b),
@@ -247,6 +281,19 @@ fn quotient(b: &Builder, top: &Cursor) -> Result<Option<Stable>> {
     }))
 }
 
+/// A logarithm to the base whose own is `unit`. Only exponentials are looked for, since
+/// `log2(n + 1)` must stay exact at a power of two.
+fn in_base(b: &Builder, top: &Cursor, unit: f64) -> Result<Option<Stable>> {
+    let inner = top.down(top.operand());
+    let x = inner.as_ref().and_then(Cursor::taken_from_one).unwrap_or(top.operand());
+    if Parser::new(b, top.is_fixed).with_chances().parse(x).is_none() {
+        return Ok(None);
+    }
+    let Some(Stable { expr, bases }) = logarithm(b, top)? else { return Ok(None) };
+    let scaled = b.div(&b.wide(&expr)?, &b.wide_number(unit, &expr))?;
+    Ok(Some(Stable { expr: b.cast(&scaled, expr.dtype())?, bases }))
+}
+
 fn logarithm(b: &Builder, top: &Cursor) -> Result<Option<Stable>> {
     let Some(inner) = top.down(top.operand()) else { return Ok(None) };
     if let Some((of, negated)) = inner.logistic() {
@@ -266,11 +313,10 @@ fn logarithm(b: &Builder, top: &Cursor) -> Result<Option<Stable>> {
         };
     }
     if let Some(x) = inner.taken_from_one() {
-        let under = inner.down(x);
-        if let Some((of, negated)) = under.as_ref().and_then(Cursor::logistic) {
-            return of.of_operand(b, |x| log_sigmoid(b, x, !negated));
+        if let Some(stable) = inner.log_of_rest(b, x)? {
+            return Ok(Some(stable));
         }
-        let root = under.and_then(|under| under.down(squared(under.at)?));
+        let root = inner.down(x).and_then(|under| under.down(squared(under.at)?));
         return match root.filter(|root| root.at.prim() == Some(&Prim::Unary(Unary::Tanh))) {
             Some(tanh) => tanh.of_operand(b, |x| b.mul(&b.number(-2.0, x), &log_cosh(b, x)?)),
             None => log1p(x, true),
@@ -278,6 +324,13 @@ fn logarithm(b: &Builder, top: &Cursor) -> Result<Option<Stable>> {
     }
     let x = inner.at.operands().first().unwrap_or(inner.at);
     let form = match inner.at.op() {
+        Op::Prim(Prim::Unary(Unary::Log | Unary::Log1p))
+            if let Some(Stable { expr, bases }) = stable_form(b.graph, inner.at, top.is_fixed)?
+                && Builder::is_named(&expr, "softplus") =>
+        {
+            let expr = inner.viewed(b, log_softplus(b, &expr.operands()[0])?)?;
+            return Ok(Some(Stable { expr, bases }));
+        }
         Op::Prim(Prim::Unary(Unary::Cosh)) => return inner.of_operand(b, |x| log_cosh(b, x)),
         _ if let Some(formula) =
             Parser::new(b, top.is_fixed).with_chances().parse(top.operand()) =>
@@ -297,13 +350,14 @@ fn logarithm(b: &Builder, top: &Cursor) -> Result<Option<Stable>> {
     Ok(Some(Stable { expr: inner.viewed(b, form)?, bases: vec![x.clone()] }))
 }
 
-/// The logarithm of a `sigmoid` or a `softmax`.
+/// The logarithm of a `sigmoid`, a `softmax` or a `softplus`.
 fn log_of_chance(b: &Builder, chance: &Expr) -> Result<Option<Expr>> {
     let (Op::Named(named), [x]) = (chance.op(), chance.operands()) else { return Ok(None) };
     Ok(match &*named.name {
         _ if !named.takes_array_first() || x.dtype() != chance.dtype() => None,
         "softmax" => Some(log_softmax(b, named, x)?),
         "sigmoid" => Some(log_sigmoid(b, x, false)?),
+        "softplus" => Some(log_softplus(b, x)?),
         _ => None,
     })
 }
@@ -311,6 +365,15 @@ fn log_of_chance(b: &Builder, chance: &Expr) -> Result<Option<Expr>> {
 /// That of `x`, or of `-x`.
 fn log_sigmoid(b: &Builder, x: &Expr, negated: bool) -> Result<Expr> {
     b.neg(&softplus(b, &signed(b, x, !negated)?)?)
+}
+
+fn log_softplus(b: &Builder, x: &Expr) -> Result<Expr> {
+    let wide = &b.wide(x)?;
+    // From there down, `softplus` is `exp` to the last digit of an `f64`.
+    let is_far = b.less(wide, &b.number(-37.0, wide))?;
+    // Its body has no name by which this form would be found again.
+    let log = b.unary(Unary::Log, &softplus_body(b, wide)?)?;
+    b.cast(&b.select(&is_far, wide, &log)?, x.dtype())
 }
 
 /// The logarithm of a number, given its sign and that of its size.
