@@ -21,6 +21,7 @@ pub struct Update {
     /// A variable, or a writable view of one.
     pub target: Expr,
     pub combine: Option<Binary>,
+    /// If it is an `f32` to combine with half floats, only the result is rounded.
     pub value: Expr,
     /// The value reads `updated` of this variable, so a whole `=` discards nothing.
     pub follows: bool,
@@ -246,7 +247,25 @@ impl Graph {
         let Update { combine, span, .. } = update;
         let declared = place.variable.ty();
         let mut value = update.value.clone();
-        for &dtype in place.casts.iter().filter(|_| combine.is_none()).chain([&declared.dtype]) {
+        if combine.is_some() && current.dtype().is_half() && value.dtype() == DType::F32 {
+            let dtype = current.dtype();
+            // Unless an element may repeat, only the part needs to be widened.
+            if let Some(op) = combine
+                && !place.is_whole()
+                && place.operands.iter().all(|index| index.ty().rank() == 0)
+            {
+                let part = self.cast(place.of(self, current.clone(), span)?, DType::F32, span)?;
+                let value = self.apply(Prim::Binary(*op), smallvec![part, value], span)?;
+                return self.written(
+                    current,
+                    place,
+                    &Update { combine: None, value, ..update.clone() },
+                );
+            }
+            let wide = self.written(self.cast(current, DType::F32, span)?, place, update)?;
+            return self.cast(wide, dtype, span);
+        }
+        for &dtype in place.casts.iter().filter(|_| combine.is_none()).chain([&current.dtype()]) {
             value = self.cast(value, dtype, span)?;
         }
         if place.is_whole() {

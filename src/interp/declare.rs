@@ -6,11 +6,12 @@ use super::Interp;
 use super::live::note_target;
 use super::lost::root_name;
 use super::operators::elementwise;
+use super::promote::spoils;
 use super::scope::{Compiler, Frame};
 use super::statements::{Action, simple};
 use super::tensor::Tensor;
 use super::value::Value;
-use crate::array::Number;
+use crate::array::{DType, Number};
 use crate::diagnostic::{Result, Span, bail, error};
 use crate::graph::{Body, Dim, Dims, Expr, Prim, Type, Update, check_size, holds};
 use crate::syntax::{Name, Operator, Store, Term, TermKind, TypeTerm};
@@ -237,7 +238,9 @@ impl Interp {
             target.dtype()
         };
         let (tensor, place) = (self.tensor(value)?, || format!("`{}`", text.text()));
-        let tensor = if now {
+        let tensor = if combine.is_some() && spoils(variable.dtype(), &tensor) {
+            self.cast(&tensor, DType::F32)?
+        } else if now {
             self.stored_now(&tensor, dtype, &place)?
         } else {
             self.stored(&tensor, dtype, &place)?

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::Interp;
-use super::promote::working_dtype;
+use super::promote::spoils;
 use super::tensor::{Data, Tensor, joined};
 use super::value::Value;
 use crate::array::{Array, DType};
@@ -239,17 +239,22 @@ impl Interp {
         if !needs_array {
             return self.collection_item(container, index);
         }
-        let mut part = self.strong(container)?;
-        let Path { steps, operands } = self.path(&part, index)?;
-        for Step { prim, arity } in steps {
-            part = self.apply(prim, &[&[part], &operands[..arity]].concat())?;
-        }
+        let whole = self.strong(container)?;
+        let Path { steps, operands } = self.path(&whole, index)?;
+        let mut part = self.part_of(whole, &steps, &operands)?;
         if let (Some(whole), Data::Array(own)) = (container.array(), &mut part.data)
             && self.copied_arrays.charge(whole, own)
         {
             *own = own.copy(&self.engine.pool)?;
         }
         Ok(part.into())
+    }
+
+    #[inline]
+    fn part_of(&mut self, whole: Tensor, steps: &[Step], operands: &[Tensor]) -> Result<Tensor> {
+        steps.iter().try_fold(whole, |part, Step { prim, arity }| {
+            self.apply(prim.clone(), &[&[part], &operands[..*arity]].concat())
+        })
     }
 
     /// Changes `base[index]`, or all of `base`, in place if nothing else holds it. On an error
@@ -277,16 +282,42 @@ impl Interp {
                 .map(|value| self.tensor(value))
                 .collect::<Result<_>>()?;
         }
-        let is_spoiled = base.dtype().is_half()
-            && (operands[0].dtype().is_integer()
-                || working_dtype(base.dtype(), &operands[..1]) != base.dtype());
-        if let (Some(op), None, true) = (combine, index, is_spoiled) {
-            // Rounding the operand first could make it zero or infinite.
-            let result = self.binary(op, &base.clone().into(), &operands[0].clone().into())?;
-            return self.write(base, None, None, &result, evaluate);
+        if let Some(op) = combine.filter(|_| spoils(base.dtype(), &operands[0])) {
+            return self.write_in_f32(base, steps, operands, op);
         }
         operands[0] = self.stored(&operands[0], base.dtype(), &|| "the array".into())?;
-        let write = Write { path: steps, combine };
+        self.put(base, Write { path: steps, combine }, operands)
+    }
+
+    /// Combines half floats with an operand that rounding would spoil, and rounds only the result.
+    fn write_in_f32(
+        &mut self,
+        base: &mut Tensor,
+        path: Vec<Step>,
+        mut operands: Vec<Tensor>,
+        op: Binary,
+    ) -> Result<()> {
+        let (dtype, value) = (base.dtype(), self.cast(&operands[0], DType::F32)?);
+        let mut write = Write { path, combine: Some(op) };
+        // An array of indices may repeat an element, whose steps only a write can combine.
+        if operands[1..].iter().any(|index| index.rank() > 0) {
+            let mut wide = self.cast(base, DType::F32)?;
+            operands[0] = value;
+            self.put(&mut wide, write, operands)?;
+            *base = self.cast(&wide, dtype)?;
+            return Ok(());
+        }
+        let part = self.part_of(base.clone(), &write.path, &operands[1..])?;
+        let sides = [self.cast(&part, DType::F32)?, value];
+        drop(part);
+        let result = self.apply(Prim::Binary(op), &sides)?;
+        (operands[0], write.combine) = (self.cast(&result, dtype)?, None);
+        self.put(base, write, operands)
+    }
+
+    /// `operands` are the value, of `base`'s dtype, and then the path's.
+    #[inline]
+    fn put(&mut self, base: &mut Tensor, write: Write, mut operands: Vec<Tensor>) -> Result<()> {
         match (&mut base.data, operands.iter().map(Tensor::array).collect::<Option<Vec<&Array>>>())
         {
             (Data::Array(target), Some(arrays)) => {

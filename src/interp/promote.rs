@@ -8,7 +8,7 @@ use super::text::truncate;
 use super::value::Value;
 use crate::array::{Array, DType, Number, float_text, nearest};
 use crate::diagnostic::{Diagnostic, Result, bail, error};
-use crate::graph::{Binary, Domain, Expr, Prim, Unary, Walk};
+use crate::graph::{Binary, Domain, Expr, Prim, Reduce, Unary, Walk};
 
 /// An integer in `array` that `dtype` cannot hold.
 fn misfit(array: &Array, dtype: DType) -> Option<i64> {
@@ -28,21 +28,49 @@ fn float_misfit(array: &Array, dtype: DType) -> Option<f64> {
     (dtype.is_integer() && array.dtype().is_float()).then(|| array.view().find(|&x| !fits(x)))?
 }
 
-/// The dtype in which to compute a result of `dtype`. That is `f32` for a half float that would
-/// round a weak integer, or turn a weak float into zero or infinity.
-pub fn working_dtype(dtype: DType, operands: &[Tensor]) -> DType {
-    let is_spoiled = |operand: &Tensor| {
-        let is_integer = operand.dtype().is_integer();
-        let Some(array) = operand.array() else { return is_integer };
-        let is_lost = |&x: &f64| {
-            let half = nearest(x, dtype);
-            half != x && (is_integer || half == 0.0 || half.is_infinite())
-        };
-        array.view().find(is_lost).is_some()
+/// Whether the half float `dtype` may round an integer in `operand`, or would turn a weak float
+/// into zero or infinity.
+pub fn spoils(dtype: DType, operand: &Tensor) -> bool {
+    let is_integer = matches!(operand.dtype(), DType::I32 | DType::I64);
+    if !dtype.is_half() || !is_integer && !operand.weak {
+        return false;
+    }
+    let Some(array) = operand.array() else { return is_integer };
+    let is_lost = |&x: &f64| {
+        let half = nearest(x, dtype);
+        half != x && (is_integer || half == 0.0 || half.is_infinite())
     };
-    let is_too_narrow =
-        dtype.is_half() && operands.iter().filter(|operand| operand.weak).any(is_spoiled);
-    if is_too_narrow { DType::F32 } else { dtype }
+    array.view().find(is_lost).is_some()
+}
+
+/// The dtype in which to compute a result of `dtype`.
+pub fn working_dtype(dtype: DType, operands: &[Tensor]) -> DType {
+    if operands.iter().any(|operand| spoils(dtype, operand)) { DType::F32 } else { dtype }
+}
+
+/// Whether `expr` is wider than `narrow` only because integers met something of that dtype: any
+/// integers for a half float, and a list of them for an integer.
+fn is_widened_by_integers(expr: &Expr, narrow: DType) -> bool {
+    let wide = match narrow {
+        DType::F16 | DType::BF16 => DType::F32,
+        DType::U8 | DType::I32 => DType::I64,
+        _ => return false,
+    };
+    let is_cast = |node: &Expr| matches!(node.prim(), Some(Prim::Cast(_)));
+    let walk = Walk::pruned([expr], |node| node.dtype() != wide || is_cast(node));
+    let (mut has_narrow, mut has_integers) = (false, false);
+    for node in walk.exprs.iter().filter(|node| node.dtype() == wide) {
+        if is_cast(node) {
+            has_narrow |= node.operands()[0].dtype() == narrow;
+            has_integers |= narrow.is_half() && node.operands()[0].dtype().is_integer();
+        } else if let Some(array) = node.constant() {
+            let is_whole = array.view().find(|x: &f64| x.fract() != 0.0).is_none();
+            has_integers |= is_whole && (narrow.is_half() || array.rank() > 0);
+        } else if node.leaf().is_some() && narrow.is_half() {
+            return false;
+        }
+    }
+    expr.dtype() == wide && has_narrow && has_integers
 }
 
 impl Interp {
@@ -98,22 +126,27 @@ impl Interp {
         }
         match tensor.array().and_then(|array| misfit(array, dtype)) {
             Some(integer) => bail!("the integer {integer} does not fit in {dtype}"),
-            None if tensor.weak
-                && tensor.expr().is_some()
-                && tensor.rank() == 0
-                && dtype.is_integer()
-                && dtype < tensor.dtype() =>
-            {
-                let narrow = self.cast(tensor, dtype)?;
-                let both = [self.cast(&narrow, tensor.dtype())?, tensor.clone()];
-                let fits = self.apply(Prim::Binary(Binary::Equal), &both)?;
-                self.apply(
-                    Prim::Require(format!("an integer does not fit in {dtype}").into()),
-                    &[narrow, fits],
-                )
+            None if tensor.weak && tensor.expr().is_some() && tensor.rank() == 0 => {
+                self.narrowed(tensor, dtype)
             }
             None => self.cast(tensor, dtype),
         }
+    }
+
+    /// As `cast`, for an expression: the call fails if an integer does not fit an integer dtype.
+    fn narrowed(&mut self, tensor: &Tensor, dtype: DType) -> Result<Tensor> {
+        let narrow = self.cast(tensor, dtype)?;
+        if !dtype.is_integer() || dtype >= tensor.dtype() {
+            return Ok(narrow);
+        }
+        let both = [self.cast(&narrow, tensor.dtype())?, tensor.clone()];
+        let mut fits = self.apply(Prim::Binary(Binary::Equal), &both)?;
+        if fits.rank() > 0 {
+            let axes = (0..fits.rank() as u8).collect();
+            fits = self.apply(Prim::Reduce { op: Reduce::Min, axes, keep: false }, &[fits])?;
+        }
+        let message = format!("an integer does not fit in {dtype}");
+        self.apply(Prim::Require(message.into()), &[narrow, fits])
     }
 
     /// The dtype that something has when no other operand decides it.
@@ -226,7 +259,8 @@ impl Interp {
     }
 
     /// Converts for storing into `dtype`: a value unless that loses an integer or a fraction, and
-    /// an expression only where promotion would. `target` describes the place, for errors.
+    /// an expression only where promotion would, or integers alone have widened it.
+    /// `target` describes the place, for errors.
     #[inline]
     pub(super) fn stored(
         &mut self,
@@ -238,7 +272,10 @@ impl Interp {
         if let Some(expr) = tensor.expr()
             && self.common_of([(own, tensor.weak), (dtype, false)].into_iter()).0 != dtype
         {
-            return Err(too_wide(expr, dtype, &target()));
+            return match is_widened_by_integers(expr, dtype) {
+                true => self.narrowed(tensor, dtype),
+                false => Err(too_wide(expr, dtype, &target())),
+            };
         }
         if own.is_float()
             && !dtype.is_float()

@@ -52,3 +52,42 @@ for dtype in [f16, bf16] {
   train(rows)
   total(table[0], N / 2)
 }
+
+# An operand that a half float cannot hold is not rounded before it is combined with one.
+for dtype in [f16, bf16] {
+  def small() = full(3, 2.0 ** -10, dtype)
+  def near(found, expected) {
+    assert found.dtype == dtype and allclose(cast(found, f64), expected, 1e-2), f"{dtype}: {value(found)} is not {expected}"
+  }
+  tiny, big, counts = 2.0 ** -10, 102400, array([102400, 1024, 1])
+  a = small()
+  a[0] *= big
+  a[1:] *= counts[:2]
+  near(a, [100, 100, 1])
+  a[[0, 0, 1]] /= array([102400, 2, 102400])
+  near(a, [tiny / 2, tiny, 1])
+  shared h = small()
+  set h *= counts
+  near(h, [100, 1, tiny])
+  set h[2] *= 102400.0
+  near(h, [100, 1, 100])
+  fn scale(k: i64[3]) { update h /= k; update h[0] *= k[0]; update h[[2, 2]] /= k[1:] }
+  scale(counts)
+  near(h, [100, tiny, 100 * tiny])
+  b = array([-2048, 0], dtype)
+  b[0] += 2049
+  near(b, [1, 0])
+
+  # What only integers have widened goes back into a half float.
+  set h = small()
+  fn grow(k: i64[3]) { update h = h * k }
+  grow(counts)
+  near(h, [100, 1, tiny])
+  fn share(k: i64[3]) { update h -= h / sum(k) }
+  share([1, 1, 0])
+  near(h, [50, 0.5, tiny / 2])
+  near(scan(lambda c, i: (c + i * arange(2), None), ones(2, dtype), arange(3))[0], [1, 4])
+  shared wide = ones(3, f32)
+  def mixed() { fn f() { update h = h * wide * counts } }
+  assert "f32" in fails(mixed)
+}

@@ -66,8 +66,10 @@ for half in [f16, bf16] {
 }
 
 shared narrow = ones(1, f16)
-def divide_narrow() { set narrow /= 100000 }
-refused(divide_narrow, "100000 does not fit in f16")
+set narrow /= 100000
+assert isclose(narrow[0], 1e-5, 1e-2)
+def fill_narrow() { set narrow[0] = 100000 }
+refused(fill_narrow, "100000 does not fit in f16")
 
 # Tuples, and several lists, are ranked as in Python.
 pairs = [(0.5, 7), (0.9, 0), (0.9, -1)]
@@ -119,3 +121,11 @@ seed(1); standard = uniform(99)
 seed(1); assert array_equal(uniform(99, low=2, high=5), standard * 3 + 2)
 refused(lambda: uniform(3, low=1001, high=1002, dtype=bf16), "no bf16")
 for action in [lambda: uniform(3, high=1e5, dtype=f16), lambda: randint(3, 0, 4097, dtype=f16), lambda: permutation(513, bf16)] { refused(action, "do not fit") }
+
+# What only a list has widened goes back into a narrow integer, if it fits.
+shared pixels = array([100, 200], u8)
+fn brighten() { update pixels = pixels + [1, 50] }
+brighten()
+assert "does not fit in u8" in fails(brighten) and array_equal(pixels, [101, 250])
+assert array_equal(scan(lambda c, _: (c + [1, 2], None), ones(2, i32), length=3)[0], [4, 7])
+assert max(((1, 5), (2, 3)), (0, 1)) == 5

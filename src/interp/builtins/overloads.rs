@@ -124,6 +124,15 @@ fn extreme(interp: &mut Interp, op: Reduce, arguments: &Arguments) -> Result<Opt
             let better = |best, other| interp.binary(Binary::folding(op), &best, other);
             return rest.iter().try_fold(first.clone(), better).map(Some);
         }
+        // Python could not compare a row with an axis.
+        [array @ Value::Tuple(_), axes @ Value::Tuple(_)]
+            if key.is_none()
+                && rank(array)? > 1
+                && rank(axes)? == 1
+                && first_item(axes).is_some() =>
+        {
+            return Ok(None);
+        }
         all @ ([Value::List(_), Value::List(_), ..] | [Value::Tuple(_), Value::Tuple(_), ..]) => {
             Value::list(all.to_vec())
         }

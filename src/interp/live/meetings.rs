@@ -19,6 +19,8 @@ const COMPARING: [&str; 5] = ["print", "allclose", "isclose", "array_equal", "su
 /// A statement with more names lists a model's parts, and compares none of them.
 const MAX_NAMES: usize = 64;
 
+type Sides = SmallVec<[(u32, u32); 2]>;
+
 /// The names that one statement reads.
 #[derive(Default)]
 pub struct Meeting {
@@ -28,7 +30,7 @@ pub struct Meeting {
     is_assert: bool,
     names: RefCell<Vec<(Rc<str>, Slot, Span)>>,
     /// The extents of the terms that each comparison in it sets side by side.
-    comparisons: RefCell<Vec<SmallVec<[(u32, u32); 2]>>>,
+    comparisons: RefCell<Vec<Sides>>,
 }
 
 impl Meeting {
