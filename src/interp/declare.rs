@@ -6,7 +6,7 @@ use super::Interp;
 use super::live::note_target;
 use super::lost::root_name;
 use super::operators::elementwise;
-use super::promote::spoils;
+use super::promote::combines_in_f32;
 use super::scope::{Compiler, Frame};
 use super::statements::{Action, simple};
 use super::tensor::Tensor;
@@ -238,7 +238,7 @@ impl Interp {
             target.dtype()
         };
         let (tensor, place) = (self.tensor(value)?, || format!("`{}`", text.text()));
-        let tensor = if combine.is_some() && spoils(variable.dtype(), &tensor) {
+        let tensor = if combine.is_some() && combines_in_f32(variable.dtype(), &tensor, now) {
             self.cast(&tensor, DType::F32)?
         } else if now {
             self.stored_now(&tensor, dtype, &place)?

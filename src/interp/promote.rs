@@ -43,6 +43,16 @@ pub fn spoils(dtype: DType, operand: &Tensor) -> bool {
     array.view().find(is_lost).is_some()
 }
 
+/// Whether an update combines `operand` with a variable of `dtype` in `f32`: if rounding would
+/// spoil it, or if it is such an operand as `source` writes it.
+pub fn combines_in_f32(dtype: DType, operand: &Tensor, now: bool) -> bool {
+    let is_integers = |expr: &Expr| {
+        matches!(expr.prim(), Some(Prim::Cast(_))) && expr.operands()[0].dtype().is_integer()
+    };
+    let is_widened = operand.dtype() == DType::F32 && operand.expr().is_none_or(is_integers);
+    spoils(dtype, operand) || dtype.is_half() && !now && is_widened
+}
+
 /// The dtype in which to compute a result of `dtype`.
 pub fn working_dtype(dtype: DType, operands: &[Tensor]) -> DType {
     if operands.iter().any(|operand| spoils(dtype, operand)) { DType::F32 } else { dtype }

@@ -74,6 +74,9 @@ for dtype in [f16, bf16] {
   fn scale(k: i64[3]) { update h /= k; update h[0] *= k[0]; update h[[2, 2]] /= k[1:] }
   scale(counts)
   near(h, [100, tiny, 100 * tiny])
+  fn as_in_source(k: i64) { update h[0] /= cast(k, f32); update h[0] *= array(2 * big, f32) }
+  as_in_source(big)
+  near(h[0], 200)
   b = array([-2048, 0], dtype)
   b[0] += 2049
   near(b, [1, 0])
