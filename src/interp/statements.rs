@@ -164,7 +164,13 @@ impl Compiler<'_> {
                     if is_def { self.closure(definition)? } else { self.function(definition)? };
                 let name = self.binding(&definition.name.text, &definition.name.span);
                 simple(move |interp, frame| {
-                    make(interp, frame).and_then(|function| name.bind(interp, frame, function))
+                    let function = make(interp, frame)?;
+                    name.bind(interp, frame, function.clone())?;
+                    // What its own name meant before is settled now, whatever the name means later.
+                    if let Value::Fn(function) = &function {
+                        interp.change_for(function);
+                    }
+                    Ok(())
                 })
             }
             StatementKind::If { branches, otherwise } => {

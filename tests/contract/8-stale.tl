@@ -100,6 +100,18 @@ fn layered() = h
 loss = first(); print(first(), layered())
 #> 2.0 36.0
 
+# Nor does taking the name of what it read.
+def step(x) = x + 1
+def work(x) = step(step(x))
+fn step(x: f64) = work(x)
+fn step(x: f64) = 2 * step(x)
+kept = step; step = None
+def compiled(f) { fn own(x: f64) = f(x) + act(x); return own }
+def act(x) = x
+act = compiled(kept)
+act(1)
+#> 7.0
+
 # Nor does a later pass of the loop that made it, or another use of the loop's name.
 made = []; count = 0
 for i in range(3) { k = 10 * i; fn f() = i + k + count; made.append(f); print(made[0]()); count += 100 }

@@ -272,13 +272,26 @@ impl Interp {
         function.watches.borrow_mut().retain(|watch| !is_own(&watch.subject));
     }
 
+    /// Whether a name that the body read now holds the `fn` itself, as after `fn f(x) = 2 * f(x)`.
+    fn has_taken_name(&mut self, function: &Function, watch: &Watch) -> bool {
+        let is_it = |held: Option<&Value>| matches!(held, Some(Value::Fn(own)) if Rc::ptr_eq(&own.definition, &function.definition));
+        match &watch.subject {
+            Subject::Global(slot) => is_it(self.globals.at(*slot).value.as_ref()),
+            Subject::Captured(cell) => {
+                cell.upgrade().is_some_and(|cell| is_it(cell.borrow().as_ref()))
+            }
+            _ => false,
+        }
+    }
+
     /// The first thing that makes a `fn` stale.
     pub(in crate::interp) fn change_for(&mut self, function: &Function) -> Option<Change> {
         if function.is_from_earlier_pass.get() {
             self.forget_changes(function);
         }
         self.script.trail.wires.limit();
-        let watches = function.watches.take();
+        let mut watches = function.watches.take();
+        watches.retain(|watch| !self.has_taken_name(function, watch));
         let change = watches.iter().find_map(|watch| self.change(watch, function.serial));
         function.watches.replace(watches);
         if change.is_none() && !self.is_rebuilding() {
