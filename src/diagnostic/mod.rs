@@ -39,6 +39,15 @@ impl Span {
         self.source.text.get(range).unwrap_or("")
     }
 
+    /// As `clone_from`, but within one source it touches no count of references.
+    #[inline(always)]
+    pub fn assign(&mut self, other: &Span) {
+        if !Rc::ptr_eq(&self.source, &other.source) {
+            self.source = other.source.clone();
+        }
+        (self.start, self.end) = (other.start, other.end);
+    }
+
     /// From the start of this span to the end of `last`.
     pub fn to(&self, last: &Span) -> Span {
         Span { end: last.end, ..self.clone() }

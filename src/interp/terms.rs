@@ -33,7 +33,7 @@ impl At {
         operation: impl FnOnce(&mut Interp) -> Result<T>,
     ) -> Result<T> {
         if let Some(span) = &self.0 {
-            interp.site.clone_from(span);
+            interp.site.assign(span);
         }
         operation(interp).map_err(|error| self.blame(error))
     }
