@@ -10,7 +10,7 @@ pub struct Draft<'a> {
     b: &'a Builder<'a>,
     binder: u64,
     inits: Vec<Expr>,
-    arrays: Vec<Expr>,
+    pub arrays: Vec<Expr>,
 }
 
 impl<'a> Draft<'a> {

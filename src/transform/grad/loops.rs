@@ -3,6 +3,7 @@
 
 use foldhash::HashSet;
 
+use super::residuals::keep_only_parts;
 use super::{Cotangent, accumulate, zeros_for};
 use crate::diagnostic::{Result, error};
 use crate::graph::{Expr, Flow, Loop, Op, Part, Prim, Walk};
@@ -161,6 +162,7 @@ fn backward(
             (None, None) => zeros_for(b, like)?,
         });
     }
+    let body = keep_only_parts(b, (forward, own), &mut draft, &values, body)?;
     let backward = draft.finish(&operands[0], !own.reverse, body)?;
     let mut shares = vec![None; sources.len()];
     for (number, (&at, share)) in moving

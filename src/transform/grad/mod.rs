@@ -6,6 +6,7 @@ mod kink;
 mod linalg;
 mod loops;
 mod named;
+mod residuals;
 mod squares;
 mod structure;
 mod support;
@@ -429,15 +430,35 @@ fn widened(b: &Builder, prim: &Prim, y: &Expr) -> Result<Expr> {
     b.graph.apply(prim.clone(), operands.collect::<Result<_>>()?, b.span)
 }
 
+/// The writes that make an array by adding to zeros, the last first.
+fn additions_to_zeros(mut array: &Expr) -> Option<Vec<&Expr>> {
+    let mut writes = Vec::new();
+    while matches!(array.prim(), Some(Prim::Write(write)) if write.combine == Some(Binary::Add)) {
+        writes.push(array);
+        array = &array.operands()[0];
+    }
+    (is_zeros(array) && !writes.is_empty()).then_some(writes)
+}
+
 /// `sum + share`. A share that was added into zeros is added into the sum instead, so that many
 /// small reads of one array do not each cost the array.
 fn accumulate(b: &Builder, sum: Option<Cotangent>, share: &Cotangent) -> Result<Cotangent> {
     let Some(sum) = sum else { return Ok(share.clone()) };
-    let expr = match (share.expr.prim(), share.expr.operands()) {
-        (Some(prim @ Prim::Write(write)), [base, rest @ ..])
-            if write.combine == Some(Binary::Add) && is_zeros(base) =>
+    let onto = |whole: &Expr, writes: Vec<&Expr>| {
+        writes.into_iter().rev().try_fold(whole.clone(), |whole, write| {
+            let operands = [whole].into_iter().chain(write.operands()[1..].iter().cloned());
+            b.graph.node(write.op(), operands.collect(), write.span())
+        })
+    };
+    // Repeated positions would add their small terms to a large element one by one.
+    let is_view = |write: &&Expr| write.operands()[2..].iter().all(|index| index.ty().rank() == 0);
+    let expr = match additions_to_zeros(&share.expr) {
+        Some(writes) if writes.len() == 1 || writes.iter().all(is_view) => onto(&sum.expr, writes)?,
+        _ if share.expr.is_in_body()
+            && let Some(writes) = additions_to_zeros(&sum.expr)
+            && writes.iter().all(is_view) =>
         {
-            Builder { span: share.expr.span(), ..*b }.on(prim.clone(), &sum.expr, rest)?
+            onto(&share.expr, writes)?
         }
         _ if let Some(marked) = kink::moved(b, &sum.expr, &share.expr)? => marked,
         _ if let Some(marked) = kink::moved(b, &share.expr, &sum.expr)? => marked,
