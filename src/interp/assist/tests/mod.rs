@@ -70,7 +70,7 @@ fn each_kind_of_place_has_its_own_candidates() {
         ("options.get(\"r|", "r -> rate"),
         ("layers[0][|", " -> 'bias' 'kernel'"),
         ("sum(weights, |", " -> axis= dtype= initial= keepdims= start= where="),
-        ("weights.sum(axis=0, |)", " -> dtype= initial= keepdims= where="),
+        ("weights.sum(axis=0, |)", " -> dtype= initial= keepdims= start= where="),
         ("print(sum(weights, ke|", "ke -> keepdims="),
         ("sum([weights, ke|", "ke -> "),
         ("forward(ones((1, 2)), gai|", "gai -> gain="),
