@@ -155,6 +155,8 @@ impl<'a> Parser<'a> {
                     open.push((right, is_subtracted != (*op == Binary::Subtract)));
                 }
                 _ if is_shifted(term, &[]) => return None,
+                // As a term, it is a floor that keeps a variance positive, like an epsilon.
+                _ if Builder::is_named(term, "softplus") => return None,
                 _ => match self.any(term, depth) {
                     Other(_) => return None,
                     zero if zero.number() == Some(0.0) => {}
