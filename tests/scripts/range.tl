@@ -120,6 +120,11 @@ for f in [softplus, lambda x: log1p(exp(x)), lambda x: log(1 + exp(x))] {
   stable(lambda x: log(f(x)), [-800], -800, [1])
   stable(lambda x: log(f(x)), [800], log(800), [1 / 800])
 }
+stable(lambda x: 3 / exp(x) + x, [800], 800, [1])
+stable(lambda x: 3 / exp(x), [-400], 3 * exp(400), [-3 * exp(400)])
+stable(lambda x: x * (3 / exp(x)) / 2, [-400], -600 * exp(400), [601.5 * exp(400)])
+stable(lambda x: sum([[1, 2], [3, 4]] / exp(x)), [-400, 800], 4 * exp(400), [-4 * exp(400), 0])
+stable(lambda x: sum([[1, 2], [3, 4]] / exp(x[:, None])), [-400, 800], 3 * exp(400), [-3 * exp(400), 0])
 stable(lambda x: log1p(-sigmoid(x)), [800], -800, [-1])
 stable(lambda x: log2(1 - sigmoid(x)), [800], -800 / log(2), [-1 / log(2)])
 stable(lambda x: 1 - exp(x), [1e-20], -1e-20, [-1])

@@ -6,7 +6,8 @@ use super::kink::{Kink, located};
 use super::squares::summed_square;
 use super::{Cotangent, may_stretch_to_nothing};
 use crate::diagnostic::Result;
-use crate::graph::{Binary, Expr, Prim, Unary};
+use crate::graph::{Binary, Expr, Operands, Prim, Reduce, Unary};
+use crate::stack::deeper;
 use crate::transform::builder::Builder;
 
 impl Cotangent {
@@ -59,6 +60,32 @@ pub fn pull_back(
     share.map(|share| if alone { Ok(share) } else { summed(share) }).transpose()
 }
 
+/// `share * e`, if that is the share of the divisor in some `y / e`. It holds `y / e / e`, which
+/// leaves the range long before the product does.
+fn times_divisor(b: &Builder, share: &Expr, e: &Expr) -> Result<Option<Expr>> {
+    let is_over_e =
+        |x: &Expr| x.prim() == Some(&Prim::Binary(Binary::Divide)) && x.operands()[1] == *e;
+    let mut operands: Operands = share.operands().iter().cloned().collect();
+    let is_linear = match share.prim() {
+        Some(Prim::Scale | Prim::Binary(Binary::Multiply))
+            if is_over_e(&operands[1]) && is_over_e(&operands[1].operands()[0]) =>
+        {
+            operands[1] = operands[1].operands()[0].clone();
+            return b.graph.rebuild(share, operands).map(Some);
+        }
+        // Such a sum undoes a broadcast of `e`.
+        Some(Prim::Reduce { op: Reduce::Sum, axes, keep }) => {
+            *keep || axes.iter().copied().eq(0..axes.len() as u8)
+        }
+        prim => matches!(prim, Some(Prim::Unary(Unary::Negative) | Prim::SumTo)),
+    };
+    if is_linear && let Some(inner) = deeper(|| times_divisor(b, &operands[0], e))? {
+        operands[0] = inner;
+        return b.graph.rebuild(share, operands).map(Some);
+    }
+    Ok(None)
+}
+
 fn unary(b: &Builder, op: Unary, x: &Expr, y: &Expr, g: &Cotangent) -> Result<Option<Cotangent>> {
     use Unary::*;
     let (n, f) = (|number| b.number(number, x), |op, x: &Expr| b.unary(op, x));
@@ -80,6 +107,7 @@ fn unary(b: &Builder, op: Unary, x: &Expr, y: &Expr, g: &Cotangent) -> Result<Op
                 .times(b, &b.div(&n(0.5), &b.select(&at_zero, &n(1.0), y)?)?)?
         }
         Sqrt => g.times(b, &b.div(&n(0.5), y)?)?,
+        Exp if let Some(product) = times_divisor(b, &g.expr, y)? => g.with(product),
         Exp => g.times(b, y)?,
         Expm1 => g.times(b, &f(Exp, x)?)?,
         Log => g.over(b, x)?,
