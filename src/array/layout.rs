@@ -80,6 +80,11 @@ impl Layout {
         picked
     }
 
+    /// That of the first element of each line along `axis`.
+    pub fn without(&self, axis: usize) -> Self {
+        self.pick((0..self.rank()).filter(|&own| own != axis))
+    }
+
     #[inline]
     pub fn is_contiguous(&self) -> bool {
         let mut expected = 1;

@@ -175,6 +175,12 @@ impl Evaluator {
         Ok(Planned { plan: self.backend.plan(block)?, slots })
     }
 
+    /// The values and positions that `topk` gives, if the backend has a way of its own for these.
+    pub fn top(&self, x: &Array, axis: usize, count: usize, largest: bool) -> Option<Result<[Array; 2]>> {
+        let fits = x.size() > 0 && !x.on_device() && (1..=*x.shape().get(axis)?).contains(&count);
+        fits.then(|| self.backend.top(x, axis, count, largest))?
+    }
+
     pub fn cast(&self, array: &Array, dtype: DType) -> Result<Array> {
         if array.rank() == 0 {
             Ok(Array::scalar(dtype, array.get(0)))

@@ -27,6 +27,11 @@ pub trait Backend {
         false
     }
 
+    /// `topk` of a host array that is not empty, if it has a quicker way than a whole sort.
+    fn top(&self, _x: &Array, _axis: usize, _count: usize, _largest: bool) -> Option<Result<[Array; 2]>> {
+        None
+    }
+
     fn target(&self) -> Target;
 
     /// The block has its lengths, and no control unless the target takes them.

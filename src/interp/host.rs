@@ -1,102 +1,22 @@
 //! What a Rust program does to a session besides running text: setting, getting and calling.
 
-use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use super::builtins::{call_bound, compile_function, find_builtin, resolve_overload};
 use super::commands::command;
-use super::edits::{begin_definition, end_definition, follow, is_from_earlier_run};
+use super::edits::{begin_definition, end_definition, is_from_earlier_run};
 use super::function::call_function;
+use super::handle::Handle;
 use super::run::leaves;
 use super::script::{
     note_outside_change, note_outside_value, run_prepared_entry, settle, use_apart, use_file,
 };
 use super::state::{Arguments, Hooks};
-use super::store::{Author, Function, Link, Value};
+use super::store::{Author, Value};
 use super::{Interp, Settings};
 use crate::array::Array;
 use crate::diagnostic::{Result, Source, Span, error, try_map};
 use crate::syntax::{self, StatementKind, Term, TermKind};
-
-/// A `fn` that Rust holds. Like a definition that read it, it follows edits and not new bindings.
-#[derive(Clone)]
-pub struct Handle {
-    function: RefCell<Rc<Function>>,
-    /// That of a name that held it, and the epoch of edits when that was last followed.
-    link: Option<(Rc<Link>, Cell<u64>)>,
-    /// The expression that gave it, which stands for the call in errors.
-    span: Span,
-    /// Its nodes and plans mean nothing to any other interpreter.
-    owner: Rc<()>,
-}
-
-impl Handle {
-    pub fn new(interp: &Interp, function: &Rc<Function>, span: &Span) -> Self {
-        let link_of = |name: &str| {
-            let is_it =
-                matches!(interp.store.user(name)?, Value::Fn(own) if Rc::ptr_eq(own, function));
-            interp.store.link(name).filter(|_| is_it)
-        };
-        Self {
-            function: function.clone().into(),
-            link: link_of(span.text()).or_else(|| link_of(&function.name)).map(|it| (it, 0.into())),
-            span: span.clone(),
-            owner: interp.identity.clone(),
-        }
-    }
-
-    /// What it means now, whatever changes later.
-    pub fn frozen(&self) -> Self {
-        let function = Rc::new(self.function.borrow().frozen()).into();
-        Self { function, link: None, ..self.clone() }
-    }
-
-    #[inline]
-    pub fn function(&self, interp: &Interp) -> Result<Rc<Function>> {
-        let function = self.function.borrow().clone();
-        if Rc::ptr_eq(&self.owner, &interp.identity) {
-            return Ok(function);
-        }
-        let name = &function.name;
-        Err(error!("this handle to `{name}` is another session's, or from before `:reset`")
-            .help("get a new one from this session"))
-    }
-
-    /// As `function`, after it has been built again on any edits.
-    #[inline]
-    pub fn edited(&self, interp: &mut Interp) -> Result<Rc<Function>> {
-        if let Some((link, epoch)) = &self.link
-            && epoch.get() != interp.edits.epoch
-            && Rc::ptr_eq(&self.owner, &interp.identity)
-        {
-            if let Some(Value::Fn(function)) = follow(interp, link)? {
-                self.function.replace(function);
-            }
-            epoch.set(interp.edits.epoch);
-        }
-        self.function(interp)
-    }
-
-    /// For a caller that can take only real arrays.
-    pub fn refuse_complex(&self) -> Result<()> {
-        let function = self.function.borrow();
-        if !function.returned.holds_complex() {
-            return Ok(());
-        }
-        let name = &function.name;
-        Err(error!("`{name}` returns complex numbers, which `call` cannot give")
-            .help("use `call_with`, or return `real(z)` and `imag(z)`")
-            .at(&self.span))
-    }
-
-    pub fn span(&self) -> &Span {
-        &self.span
-    }
-
-    pub fn signature(&self) -> String {
-        self.function.borrow().signature()
-    }
-}
 
 /// The one expression that `code` holds. `method` is the `Session`'s that was given it.
 fn expression(method: &str, code: &str) -> Result<Term> {
@@ -173,8 +93,21 @@ pub fn host_function(interp: &mut Interp, code: &str) -> Result<Handle> {
 }
 
 pub fn host_call(interp: &mut Interp, handle: &Handle, arguments: Arguments) -> Result<Value> {
-    host_entry(interp, &handle.span, |interp| {
+    host_entry(interp, handle.span(), |interp| {
         let function = handle.edited(interp)?;
+        call_function(interp, &function, arguments)
+    })
+}
+
+/// As `host_call`, for a caller that can take only real arrays.
+pub fn host_call_real(interp: &mut Interp, handle: &Handle, arguments: Arguments) -> Result<Value> {
+    host_entry(interp, handle.span(), |interp| {
+        let function = handle.edited(interp)?;
+        if function.returned.holds_complex() {
+            let name = &function.name;
+            return Err(error!("`{name}` returns complex numbers, which `call` cannot give")
+                .help("use `call_with`, or return `real(z)` and `imag(z)`"));
+        }
         call_function(interp, &function, arguments)
     })
 }

@@ -26,80 +26,100 @@ def odeint(f, y0, ts, *args, rtol=None, atol=None, max_step=None, max_steps=1000
   }
   limits = tree_map(stop_gradient, limits)
   call, parameters = _closed(lambda y, t: vector(f(tree(y), cast(t, clock), *args), "what `f` gives"), start, ts[0])
-  def solved(start, ts, own, probe) {
-    ys, is_done = _dormand_prince(lambda y, t: call(own, y, t), start, ts, limits, probe)
+  def solved(slopes, starts, ts) {
+    paths, is_done = _dormand_prince(slopes, starts, ts, limits)
     message = "`odeint` could not go on: the equation may be stiff or its solution unbounded, or need a larger `max_steps` (`check=False` gives NaN)"
-    return _require(ys, is_done, message) if _shaping(check, "check") else ys
+    return [_require(path, is_done, message) for path in paths] if _shaping(check, "check") else paths
   }
   # Steps that suit the solution need not suit its derivatives, as at an equilibrium. So those are taken
   # of a solution whose steps also follow how it would move with all of its parameters.
   def backward(g, *arguments) {
     start, ts, *own = [distinct(x if _is_expression(x) else _literal(x)) for x in arguments]
-    held = [distinct(stop_gradient(p)) for p in own]
-    def probe(y, t, shift) {
-      y = distinct(stop_gradient(y))
-      return jvp(call(held, y, stop_gradient(t)), [y, *held], [shift, *[_nudge(p, k + 1) for k, p in enumerate(held)]], "zero")
-    }
-    return tuple(vjp(solved(start, ts, own, probe), [start, ts, *own], g, "zero"))
+    count = start.size + sum([p.size for p in own])
+    is_small = not _is_expression(count) and 0 < count <= 16 and all([p.dtype == start.dtype and p.dtype.kind == "f" for p in [start, *own]])
+    return (_by_sensitivities if is_small else _through_steps)(call, solved, g, start, ts, own)
   }
-  return tree(custom_grad(lambda start, ts, *own: solved(start, ts, own, None), backward)(start, ts, *parameters))
+  return tree(custom_grad(lambda start, ts, *own: solved(lambda y, t: (call(own, y[0], t),), (start,), ts)[0], backward)(start, ts, *parameters))
+}
+
+# The slope of a shift of the state, as the parameters move too.
+def _shift_slope(call, own, y, t, shift, moves) {
+  y, own = distinct(y), [distinct(p) for p in own]
+  return jvp(call(own, y, t), [y, *own], [shift, *moves], "zero")
+}
+
+# The gradients for the start, the times and the parameters, by going back through the steps.
+def _through_steps(call, solved, g, start, ts, own) {
+  moves = [_nudge(p, k + 1) for k, p in enumerate(own)]
+  def slopes(state, t) = (call(own, state[0], t), stop_gradient(_shift_slope(call, own, state[0], t, state[1], moves)))
+  return tuple(vjp(solved(slopes, (start, _nudge(start, 0)), ts)[0], [start, ts, *own], g, "zero"))
+}
+
+# The same for few unknowns, from a shift for each of them.
+def _by_sensitivities(call, solved, g, start, ts, own) {
+  flat, parts, _ = _raveled((start, *own), "the unknowns")
+  sizes = stop_gradient(maximum(abs(flat), 1))
+  first, *moves = parts(eye(flat.size, dtype=flat.dtype) * sizes)
+  def slopes(state, t) {
+    each = vmap(lambda shift, *moves: _shift_slope(call, own, state[0], t, shift, moves))
+    return call(own, state[0], t), each(state[1], *moves)
+  }
+  ys, shifts = solved(slopes, (start, first), ts)
+  # A time that was not reached adds nothing.
+  def along(x) = where(isnan(ys), 0, g * where(isnan(ys), 0, x))
+  for_start, *for_own = parts(sum(along(swapaxes(shifts, 0, 1)), (1, 2)) / sizes)
+  speeds = vmap(lambda y, t: call(own, y, t))(ys, ts)
+  for_ts = inc_subtensor(sum(along(speeds), 1)[0], -sum(for_start * speeds[0]))
+  return (for_start, cast(for_ts, f64), *for_own)
 }
 
 # It has a least size, since a small number may have as large a derivative as any.
 def _nudge(x, phase) = stop_gradient(maximum(abs(x), 1) * _pattern(x, phase))
 
-# The states at `ts`, and whether all were reached. `probe(y, t, shift)` is the slope of a shift of the state.
-def _dormand_prince(f, start, ts, limits, probe) {
-  dtype = start.dtype
+# The states at `ts`, and whether all were reached. A state is a tuple: the solution, and then perhaps shifts
+# of it, whose error counts too while they are finite.
+def _dormand_prince(f, starts, ts, limits) {
+  start, dtype = starts[0], starts[0].dtype
   end = stop_gradient(ts[-1])
   way = where(end < stop_gradient(ts[0]), -1.0, 1.0)
-  def squared(error, size) = sum(square(error / (limits.atol + limits.rtol * size))) / maximum(error.size, 1)
+  def squared(error, size) = sum(square(error / (limits.atol + limits.rtol * size)), -1) / maximum(start.size, 1)
   def step(c) {
     left = way * (end - stop_gradient(c.t))
     h = way * minimum(minimum(c.h, limits.step), left)
-    ys, ks = _stages(lambda y, i: f(y, c.t + h * _stage_times()[i]), c.y, c.k, cast(h, dtype))
-    size = maximum(abs(c.y), abs(ys[6]))
-    error = squared(cast(h, dtype) * _mix(_error_weights(), ks), size)
-    new = dict(c)
-    if probe is not None {
-      shifts, slopes = _stages(lambda shift, i: probe(ys[i], c.t + h * _stage_times()[i], shift), c.shift, c.slope, cast(h, dtype))
-      shift_error = squared(cast(h, dtype) * _mix(_error_weights(), slopes), size + abs(shifts[6]))
-      error = where(isfinite(shift_error), maximum(error, shift_error), error)
+    y, ks = _stages(lambda y, i: f(y, c.t + h * _stage_times()[i]), c.y, c.k, cast(h, dtype))
+    size = maximum(abs(c.y[0]), abs(y[0]))
+    misses = [cast(h, dtype) * miss for miss in _mix(_error_weights(), ks)]
+    error = squared(misses[0], size)
+    if len(y) > 1 {
+      others = squared(misses[1], size + abs(y[1]))
+      error = maximum(error, max(where(isfinite(others), others, 0)))
     }
     error = stop_gradient(error)
-    is_good = (error <= 1) & all(isfinite(ys[6]))
-    if probe is not None {
-      new["shift"], new["slope"] = stop_gradient(where(is_good, shifts[6], c.shift)), stop_gradient(where(is_good, slopes[6], c.slope))
-    }
+    is_good = (error <= 1) & all(isfinite(y[0]))
     growth = cast(where(is_good | (error > 1), clip(0.9 * exp(-0.1 * log(error)), 0.2, 10), 0.2), f64)
     # The last step ends on the last time, whatever the rounding.
     t = where(abs(h) == left, end + (c.t - stop_gradient(c.t)), c.t + h)
-    new["t"], new["y"], new["k"] = where(is_good, t, c.t), where(is_good, ys[6], c.y), where(is_good, ks[6], c.k)
-    new["h"], new["steps"] = abs(h) * growth, c.steps + 1
-    new["last"] = (h, c.y, c.k, _mix(_dense_weights(), ks))
-    return new
+    new = _pick(is_good, {"t": t, "y": y, "k": ks[6]}, {"t": c.t, "y": c.y, "k": c.k})
+    return dict(new, h=abs(h) * growth, steps=c.steps + 1, last=(h, c.y, c.k, _mix(_dense_weights(), ks)))
   }
   def interval(carry, target) {
     c, is_alive = carry
     def is_short(c) = way * (target - c.t) > 0
     c = while_loop(lambda c: is_short(c) & is_alive & (c.steps < limits.steps) & (c.t + way * c.h != c.t), step, dict(c, steps=0))
     is_alive = is_alive & ~is_short(c)
-    return (c, is_alive), where(is_alive, _within_step(target, c.t, c.y, c.k, *c.last), nan)
+    h, *before = c.last
+    return (c, is_alive), tuple([where(is_alive, _within_step(target, c.t, h, *part), nan) for part in zip(c.y, c.k, *before)])
   }
-  k = f(start, ts[0])
-  span, size, speed = abs(end - ts[0]), squared(start, abs(start)), squared(k, abs(start))
+  ks = f(starts, ts[0])
+  span, size, speed = abs(end - ts[0]), squared(start, abs(start)), squared(ks[0], abs(start))
   h = stop_gradient(where((size > 1e-10) & (speed > 1e-10), minimum(0.01 * sqrt(cast(size / speed, f64)), 0.01 * span), 1e-6 * span))
   h = maximum(h, 1e-14 * abs(stop_gradient(ts[0])))
-  first = {"t": ts[0], "h": h, "y": start, "k": k, "steps": 0, "last": (array(1, f64), start - k, k, zeros_like(k))}
-  if probe is not None {
-    first["shift"] = _nudge(start, 0)
-    first["slope"] = stop_gradient(probe(start, ts[0], first.shift))
-  }
-  (_, is_alive), ys = scan(interval, (first, True), ts)
-  return ys, is_alive
+  last = (array(1, f64), tree_map(subtract, starts, ks), ks, tree_map(zeros_like, ks))
+  (_, is_alive), paths = scan(interval, ({"t": ts[0], "y": starts, "k": ks, "h": h, "steps": 0, "last": last}, True), ts)
+  return paths, is_alive
 }
 
-# The states and slopes of the seven stages of a step. The last state is the new one.
+# The state after a step, and the slopes of its seven stages.
 def _stages(f, y, k, h) {
   rows = [
     [1 / 5],
@@ -109,12 +129,12 @@ def _stages(f, y, k, h) {
     [9017 / 3168, -355 / 33, 46732 / 5247, 49 / 176, -5103 / 18656],
     [35 / 384, 0, 500 / 1113, 125 / 192, -2187 / 6784, 11 / 84],
   ]
-  ys, ks = [y], [k]
+  ks = [k]
   for row in rows {
-    ys.append(y + h * _mix(row, ks))
-    ks.append(f(ys[-1], len(ks)))
+    state = tree_map(lambda part, rise: part + h * rise, y, _mix(row, ks))
+    ks.append(f(state, len(ks)))
   }
-  return ys, ks
+  return state, ks
 }
 
 def _stage_times() = [0, 1 / 5, 3 / 10, 4 / 5, 8 / 9, 1, 1]
@@ -127,13 +147,16 @@ def _dense_weights() = [
 ]
 
 def _mix(weights, ks) {
-  total = weights[0] * ks[0]
-  for i in range(1, len(weights)) { if weights[i] != 0 { total = total + weights[i] * ks[i] } }
-  return total
+  def mixed(*parts) {
+    total = weights[0] * parts[0]
+    for i in range(1, len(weights)) { if weights[i] != 0 { total = total + weights[i] * parts[i] } }
+    return total
+  }
+  return tree_map(mixed, *ks)
 }
 
 # The state at a time within the step that ended at `t`, by a polynomial of degree 4.
-def _within_step(target, t, y, k, h, y_before, k_before, bulge) {
+def _within_step(target, t, h, y, k, y_before, k_before, bulge) {
   back, h = cast((t - target) / h, y.dtype), cast(h, y.dtype)
   rise = y - y_before
   bend = h * k_before - rise

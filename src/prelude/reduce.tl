@@ -87,15 +87,14 @@ def argsort(a, axis=-1, kind=None, *, stable=None, descending=False) = native
 # >>> topk([1, 9, 4, 9, 7], 3)
 # ([9, 9, 7], [1, 3, 4])
 def topk(x, k, axis=-1, largest=True) {
+  plain = _plain_top(x, k, axis, largest)
+  if plain is not None { return plain }
   x, k = asarray(x), _integer(k, "`k`")
   assert x.ndim > 0, "`topk` needs an axis to work along, and this is a scalar"
   assert not _is_expression(largest), "`largest` must be True or False, not an expression"
   axis = _axis(axis, x.ndim)
   k = _require(k, (k >= 0) & (k <= x.shape[axis]), "`k` must be from 0 to the length of the axis")
-  if _is_expression([x, k]) or x.size < 4096 { return _top(x, k, axis, largest) }
-  # Only a plan sees that the rest of the order is not read, and so need not be found.
-  order = value(_first_in_order(_literal(x), k, axis, largest))
-  return take_along_axis(x, order, axis), order
+  return _top(x, k, axis, largest)
 }
 
 # The average of all elements, or along axes. Integers give `floatx`, and no elements give NaN.
@@ -366,3 +365,5 @@ def _never_empty(a, axes, fill) {
 def _size_along(a, axis) = native
 
 def _plain_mean(a, axis, keepdims) = native
+
+def _plain_top(x, k, axis, largest) = native

@@ -9,7 +9,7 @@ use crate::array::Array;
 use crate::diagnostic::{self, Source, error};
 use crate::inspect::Medium;
 use crate::interp::{
-    Arguments, Datum, Handle, Interp, foreign_state, host_call, host_function, host_get, host_run,
+    Arguments, Datum, Handle, Interp, foreign_state, host_call, host_call_real, host_function, host_get, host_run,
     host_set, host_value, set_foreign_state, settle,
 };
 
@@ -82,9 +82,8 @@ impl Runner for Interp {
 
     fn call(&mut self, handle: &Handle, data: Vec<Datum>, sink: Sink) -> Result<Vec<Array>, Error> {
         guarded(self, PLAIN, sink, |interp| {
-            handle.refuse_complex()?;
             let (returned, mut arrays) =
-                (host_call(interp, handle, Arguments::of(data))?, Vec::new());
+                (host_call_real(interp, handle, Arguments::of(data))?, Vec::new());
             returned.leaves(&mut |leaf| arrays.extend(leaf.array().cloned())).map(|()| arrays)
         })
     }

@@ -174,3 +174,23 @@ for product in grad(sum([sum(slope) for slope in slopes]), weights) { assert all
 states = scan(lambda h, x: (relu(h @ second + x @ first + bias), h), zeros(2), array([[0.0, 0], [1, 1], [0, 0], [1, 1]]))[1]
 slopes = grad(sum(states ** 2), weights)
 for product in grad(sum([sum(slope) for slope in slopes]), weights) { assert all(isfinite(product)) and any(product != 0) }
+
+# A touch is seen through layers, through any number of earlier kinks, and through every kind of loop.
+def again(f, count, u) = u if count == 0 else again(f, count - 1, 2 * f(u))
+for f in [abs, relu, lambda u: max(stack([u, 3 * u, -u]), 0)] {
+  smooth(lambda p: f(sin(p[None] @ [[1.0, 0], [0, 2]]) @ tanh(array([[3.0, 0], [0, 1]]) @ p)), [0, 0])
+  smooth(lambda p: again(f, 6, p ** 2), [0])
+  smooth(lambda p: f(vmap(f)(p ** 2)), [0, 0, 1])
+  smooth(lambda p: vmap(f)(vmap(f)(p ** 2) * 2), [0, 1])
+  smooth(lambda p: scan(lambda h, _: (2 * f(h), h), p ** 2, length=5)[1], [0])
+  smooth(lambda p: scan(lambda h, _: (f(h @ [[1.0, 2], [3, 1]]), None), p ** 2, length=3, reverse=True)[0], [0, 0])
+  smooth(lambda p: scan(lambda h, k: (set_subtensor(h[k + 1], f(2 * h[k])), None), pad(p ** 2, (0, 2000)), arange(3))[0], [0])
+  smooth(lambda p: while_loop(lambda c: c[1] < 3, lambda c: (2 * f(c[0]), c[1] + 1), (p ** 2, 0))[0], [0])
+  smooth(lambda p: while_loop(lambda c: c[1] < 3, lambda c: (f(eye(2) @ c[0]) + c[0], c[1] + 1), (p ** 2, 0))[0], [0, 1])
+  smooth(lambda p: vmap(lambda k: cond(k < 1, f((eye(1) @ p)[k] ** 2), 0.0))(arange(2)), [0])
+}
+
+# So it is where a step takes the first derivative. Here that is of `a * abs(q)` where `q` is `p ** 2`.
+def stepped(p) = scan(lambda h, _: (h + grad(lambda a: sum(abs(a ** 2)))(h), None), p, length=2)[0]
+shared start = [0.0]
+assert grad(sum(stepped(start)), start) == 9

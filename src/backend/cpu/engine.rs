@@ -33,6 +33,10 @@ impl Backend for Cpu {
         unsafe { self.0.apply(prim, operands, dtype, shape) }
     }
 
+    fn top(&self, x: &Array, axis: usize, count: usize, largest: bool) -> Option<Result<[Array; 2]>> {
+        Some(self.0.machine.top(x, axis, count, largest))
+    }
+
     /// A run's arrays stay in the second cache.
     fn target(&self) -> Target {
         Target { run_bytes: 512 << 10, has_control: true, threads_for: |_, _| None }

@@ -21,6 +21,7 @@ mod steps;
 #[cfg(test)]
 mod tests;
 mod threads;
+mod top;
 mod values;
 
 pub use engine::Cpu;

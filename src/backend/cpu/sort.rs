@@ -24,6 +24,8 @@ const SHARED_LINE: usize = 1 << 13;
 const LONGEST_PIECE: usize = 1 << 20;
 /// The few places at one end of a line that is this many times longer are found without sorting it.
 const FEW: usize = 16;
+/// Up to so many of them are kept in order.
+const INSERTED: usize = 16;
 /// So many neighbours are ruled out of those places at once.
 const GROUP: usize = 32;
 /// The most elements of working memory that lie on the stack.
@@ -61,7 +63,7 @@ impl Machine {
         let (length, sorters) = (view.shape()[axis], self.isa.sorters());
         let layouts = [view.layout(), &Layout::contiguous(view.shape())];
         let [(from, from_stride), (to, to_stride)] = layouts.map(|layout| {
-            (layout.pick((0..layout.rank()).filter(|&own| own != axis)), layout.strides[axis])
+            (layout.without(axis), layout.strides[axis])
         });
         let (count, base, dtype) = (from.size(), Shared::new(view.base()), view.dtype);
         let is_shared = length > LONGEST_PIECE || (length >= SHARED_LINE && count < 4);
@@ -155,42 +157,54 @@ impl SortJob<'_> {
     ) -> Result<&'a [[u64; 2]]> {
         // Candidates gather until there are too many, and the best of them then set a new bound.
         let (room, mut found, mut bound) = (room.cast::<[u64; 2]>(), 0, None::<(u64, T)>);
-        let most = if count <= 8 { count + 1 } else { 2 * count };
+        let element = |at: usize| line.0.wrapping_offset(at as isize * line.1);
+        let is_ruled_out = |group: &Range<usize>, bound: T| {
+            let first = element(group.start).min(element(group.end - 1)).cast::<[T; GROUP]>();
+            // SAFETY: the caller has the line, and these elements of it are neighbours.
+            let all = (group.len() == GROUP && line.1.abs() == 1).then(|| unsafe { &*first });
+            all.is_some_and(|all| all.iter().fold(true, |all, &x| all & is_beyond(x, bound)))
+        };
         // SAFETY: the caller has the line. It has room for `FEW / 2` pairs for each that is wanted,
         // and `found` are written.
-        unsafe {
-            let element = |at: usize| line.0.offset(at as isize * line.1);
-            self.interrupt.in_stretches(self.length, |part| {
-                for first in part.clone().step_by(GROUP) {
-                    let end = part.end.min(first + GROUP);
-                    if let Some((_, bound)) = bound
-                        && end - first == GROUP
-                        && line.1.abs() == 1
-                    {
-                        let group = element(first).min(element(end - 1)).cast::<[T; GROUP]>();
-                        if (*group).iter().fold(true, |all, &x| all & is_beyond(x, bound)) {
-                            continue;
-                        }
-                    }
-                    for at in first..end {
-                        if bound.is_some_and(|it| is_beyond(*element(at), it.1) || key(at) >= it.0)
-                        {
-                            continue;
-                        }
-                        room.add(found).write([key(at), at as u64]);
-                        found += 1;
-                        if found == most {
-                            let all = from_raw_parts_mut(room, found);
-                            let [own, at] = *all.select_nth_unstable(count - 1).1;
-                            (bound, found) = (Some((own, *element(at as usize))), count);
-                        }
+        let mut offer = |at: usize, bound: &mut Option<(u64, T)>| unsafe {
+            let own = [key(at), at as u64];
+            if bound.is_some_and(|bound| own[0] >= bound.0) {
+                return;
+            }
+            room.add(found).write(own);
+            found += 1;
+            let all = from_raw_parts_mut(room, found);
+            if count <= INSERTED {
+                let mut place = found - 1;
+                while place > 0 && all[place - 1][0] > own[0] {
+                    all.swap(place - 1, place);
+                    place -= 1;
+                }
+            } else if found == 2 * count {
+                all.select_nth_unstable(count - 1);
+            }
+            if found == 2 * count || count <= INSERTED && found >= count {
+                let [own, at] = all[count - 1];
+                (*bound, found) = (Some((own, *element(at as usize))), count);
+            }
+        };
+        self.interrupt.in_stretches(self.length, |part| {
+            for group in part.clone().step_by(GROUP).map(|at| at..part.end.min(at + GROUP)) {
+                if bound.is_some_and(|bound| is_ruled_out(&group, bound.1)) {
+                    continue;
+                }
+                for at in group {
+                    // SAFETY: the caller has the line.
+                    if !bound.is_some_and(|bound| is_beyond(unsafe { *element(at) }, bound.1)) {
+                        offer(at, &mut bound);
                     }
                 }
-            })?;
-            let all = from_raw_parts_mut(room, found);
-            all.sort_unstable();
-            Ok(&all[..count])
-        }
+            }
+        })?;
+        // SAFETY: so many have been written.
+        let all = unsafe { from_raw_parts_mut(room, found) };
+        all.sort_unstable();
+        Ok(&all[..count])
     }
 
     /// Both lines have this job's length, and do not overlap.

@@ -30,7 +30,7 @@ struct Lines {
 
 impl Lines {
     fn new(base: *const u8, layout: &Layout, axis: usize) -> Self {
-        let starts = layout.pick((0..layout.rank()).filter(|&own| own != axis)).coalesced();
+        let starts = layout.without(axis).coalesced();
         Self { base: Shared::new(base), starts, stride: layout.strides[axis] }
     }
 

@@ -58,9 +58,8 @@ pub fn in_bundles<T, O>(
     }
     let mut shape = layout.shape.clone();
     shape[axis] = kept;
-    let (result, others) =
-        (Layout::contiguous(&shape), || (0..shape.len()).filter(|&own| own != axis));
-    let [from, to] = coalesce_pair(&layout.pick(others()), &result.pick(others()));
+    let result = Layout::contiguous(&shape);
+    let [from, to] = coalesce_pair(&layout.without(axis), &result.without(axis));
     let ((run, step), to_step, to_stride) = (from.row(), to.row().1, result.strides[axis]);
     let most =
         if step == 1 { MOST } else { (16 * MOST / length).clamp(1, MOST).next_multiple_of(8) };

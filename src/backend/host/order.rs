@@ -3,7 +3,7 @@
 //! In each, `out` has room for the contiguous result, apart from the operand.
 
 use super::aside::aside;
-use crate::array::{DType, Element, Layout, Number, View, reserved, with_element};
+use crate::array::{DType, Element, Number, View, reserved, with_element};
 use crate::diagnostic::{Interrupt, Result};
 
 /// From this length on, a sort is waited for on another thread.
@@ -19,7 +19,7 @@ fn lines<T: Element>(
 ) -> Result<()> {
     assert_eq!(view.dtype, T::DTYPE);
     let layout = view.layout();
-    let others: Layout = layout.pick((0..layout.rank()).filter(|&other| other != axis)).coalesced();
+    let others = layout.without(axis).coalesced();
     let (length, inner) = (layout.shape[axis], layout.shape[axis + 1..].iter().product::<usize>());
     for number in 0..others.size() {
         interrupt.check()?;

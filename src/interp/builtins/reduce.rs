@@ -25,6 +25,7 @@ pub fn find(name: &str) -> Option<Native> {
         "_formula" => formula,
         "_size_along" => size_along,
         "_plain_mean" => plain_mean,
+        "_plain_top" => plain_top,
         "cumsum" => |interp, arguments| accumulate(interp, Along::Cumsum, arguments),
         "cumprod" => |interp, arguments| accumulate(interp, Along::Cumprod, arguments),
         "sort" => |interp, arguments| sort(interp, Along::Sort, arguments),
@@ -121,6 +122,18 @@ fn plain_mean(interp: &mut Interp, arguments: &[Value]) -> Result<Value> {
     let is_finite =
         |mean: &Array| !mean.on_device() && mean.view().find(|x: &f64| !x.is_finite()).is_none();
     Ok(if mean.array().is_some_and(is_finite) { mean.into() } else { Value::None })
+}
+
+/// `topk` of a plain value, or `None` for what the prelude must check and compose.
+fn plain_top(interp: &mut Interp, arguments: &[Value]) -> Result<Value> {
+    let &[Value::Tensor(ref x), Value::Int(count), Value::Int(axis), Value::Bool(largest)] = arguments else {
+        return Ok(Value::None);
+    };
+    let found = x.array().filter(|_| !x.weak).and_then(|x| {
+        let axis = if axis < 0 { axis + x.rank() as i64 } else { axis };
+        interp.engine.evaluator.top(x, axis.try_into().ok()?, count.try_into().ok()?, largest)
+    });
+    Ok(found.transpose()?.map_or(Value::None, |both| Value::tuple(both.map(|it| Tensor::from(it).into()).into())))
 }
 
 /// The array in the dtype that it is summed in, and the dtype of the result.

@@ -54,8 +54,9 @@ fn read_param(interp: &mut Interp, name: &Rc<str>, default: &Value) -> Result<Va
 /// A session has no end at which to tell that a `--set` was never read.
 fn warn_of_misspelling(interp: &mut Interp, name: &str) {
     let is_near = |given: &&str| name.len() > 3 && strsim::osa_distance(given, name) == 1;
-    let near = unread_params(interp).into_iter().find(is_near).map(str::to_owned);
-    if let Some(given) = near.filter(|_| interp.medium.is_interactive) {
+    let unread = interp.medium.is_interactive.then(|| unread_params(interp));
+    let near = unread.into_iter().flatten().find(is_near).map(str::to_owned);
+    if let Some(given) = near {
         let text = format!("`{name}` has its default, and no `param` has read --set {given}");
         interp.warn(Diagnostic::warning(text));
     }

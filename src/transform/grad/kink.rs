@@ -7,9 +7,9 @@
 use super::cotangent::{Cotangent, zeros_for};
 use super::marks::{KINK, is_mark, mark};
 use super::support::support;
-use super::ties::is_product;
 use crate::diagnostic::Result;
-use crate::graph::{Argument, Binary, Builder, Expr, Named, Prim, Unary};
+use crate::graph::{Argument, Binary, Builder, Expr, Named, Op, Prim, Unary};
+use crate::transform::masked::Masked;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kink {
@@ -23,6 +23,15 @@ pub enum Kink {
 
 /// How many nodes a short formula has at most.
 const FORMULA: usize = 96;
+
+/// A product with a matrix, as in a layer.
+pub fn is_product(x: &Expr) -> bool {
+    let multiplies = match x.op() {
+        Op::Named(own) => Masked::of(own).is_some() || ["conv2d", "einsum"].contains(&&*own.name),
+        _ => x.prim() == Some(&Prim::MatMul),
+    };
+    multiplies && x.operands().iter().any(|side| side.ty().rank() > 1)
+}
 
 /// `g` where the kink is, and zeros elsewhere.
 pub fn located(b: &Builder, at: &Expr, g: &Expr) -> Result<Expr> {

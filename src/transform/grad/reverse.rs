@@ -11,7 +11,7 @@ use super::cotangent::{AtLoops, Cotangent, is_discrete, passes, sources, zeros_f
 use super::kink::{self, Kink};
 use super::marks::{KINK, REMAT, is_mark, is_marked, is_tie};
 use super::remat::{Region, finish_together};
-use super::{custom, elementwise, linalg, loops, named, squares, structure, ties};
+use super::{custom, elementwise, linalg, loops, named, settle, squares, structure};
 use crate::diagnostic::Result;
 use crate::graph::{
     ALWAYS, Binary, Builder, Condition, Expr, Flow, Graph, Loop, Op, Part, Placement, Prim,
@@ -110,7 +110,7 @@ pub fn sweep(
                     && walk.operands(at).iter().any(|&operand| active[operand as usize]),
         );
     }
-    if let Some(roots) = ties::settled(graph, &walk, &active, wrt, &is_fixed, sweep)? {
+    if let Some(roots) = settle::settled(graph, &walk, &active, wrt, &is_fixed, sweep)? {
         let seeds: Vec<_> =
             roots.into_iter().zip(seeds.iter().map(|seed| seed.1.clone())).collect();
         return sweep(graph, &seeds, wrt, &|expr| is_tie(expr) || is_boundary(expr), at_loops);

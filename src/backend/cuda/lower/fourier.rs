@@ -4,7 +4,7 @@
 //! A length with a large prime factor is a convolution over a power of two, by Bluestein's method.
 
 use super::builder::Builder;
-use super::lines::{along, lines};
+use super::lines::along;
 use crate::array::{DType, Layout};
 use crate::backend::cuda::code::Code;
 use crate::backend::cuda::code::scalar::c_type;
@@ -47,7 +47,7 @@ impl Builder {
         let (axis, is_real) = (usize::from(op.axis), op.kind == FftKind::Irfft);
         let (parts, dtype) = (&operands[..operands.len().min(2)], operands[0].dtype);
         let points = if is_real { shape[axis] } else { parts[0].shape()[axis] };
-        let count = lines(&parts[0].layout, axis).size();
+        let count = parts[0].layout.without(axis).size();
         let is_direct = radices(points).is_some();
         let length = if is_direct { points } else { (2 * points - 1).next_power_of_two() };
         let roots = self.complex_lines("roots", (dtype, 1, length), |code| {
@@ -91,7 +91,7 @@ impl Builder {
         }
         let factor = code.number(op.scale.factor(points).to_bits() as i64);
         code.line(format!("const T factor = (T)bits<f64>({factor});\nconst I j = k;"));
-        let [first] = code.locate("line", [lines(&part, axis)]);
+        let [first] = code.locate("line", [part.without(axis)]);
         let (at, to) = (along(&mut code, first, &part, axis), code.output(&out));
         // Adding zero leaves no negative zero, which would put an angle at minus pi.
         code.line(format!("{} = z.re * factor + 0;", to.at(&at)));
@@ -153,7 +153,7 @@ fn read_term(code: &mut Code, op: Fourier, parts: &[Place], points: &str) {
     // The later terms of a real signal mirror the earlier ones.
     let position = if is_half { format!("smaller<I>(k, {points} - k)") } else { "k".into() };
     code.line(format!("const I j = {position};"));
-    let starts: Vec<Layout> = parts.iter().map(|part| lines(&part.layout, axis)).collect();
+    let starts: Vec<Layout> = parts.iter().map(|part| part.layout.without(axis)).collect();
     let (coordinates, firsts) = code.offsets("line", &starts);
     code.line(coordinates);
     for ((part, first), name) in parts.iter().zip(firsts).zip(["re", "im"]) {

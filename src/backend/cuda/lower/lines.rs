@@ -3,11 +3,6 @@
 use crate::array::Layout;
 use crate::backend::cuda::code::{Code, sum};
 
-/// The first element of each line along `axis`.
-pub fn lines(layout: &Layout, axis: usize) -> Layout {
-    layout.pick((0..layout.rank()).filter(|&other| other != axis))
-}
-
 /// Element `j` of the line that starts at `first`.
 pub fn along(code: &mut Code, first: String, layout: &Layout, axis: usize) -> String {
     sum([first, format!("(i64)j * {}", code.number(layout.strides[axis] as i64))])

@@ -1,7 +1,7 @@
 //! Kernels that go along an axis in order: `argmax`, `sort` and `nonzero`.
 
 use super::builder::Builder;
-use super::lines::{along, lines};
+use super::lines::along;
 use super::region::parts;
 use crate::array::{DType, Layout, Number};
 use crate::backend::cuda::code::scalar::{c_type, cast, widened};
@@ -22,7 +22,7 @@ impl Builder {
         largest: bool,
         shape: &[usize],
     ) -> Place {
-        let (length, count) = (from.shape()[axis], lines(&from.layout, axis).size());
+        let (length, count) = (from.shape()[axis], from.layout.without(axis).size());
         let groups = Groups::new(count, length, from.layout.strides[axis].abs() == 1);
         let parts = parts(count, length, groups);
         let winners = self.winners(from, axis, largest, (groups, parts), None);
@@ -48,7 +48,7 @@ impl Builder {
         (groups, parts): (Groups, usize),
         among: Option<&Place>,
     ) -> Place {
-        let (starts, wide) = (lines(&from.layout, axis), widened(from.dtype));
+        let (starts, wide) = (from.layout.without(axis), widened(from.dtype));
         let (out, mut code) = (self.buffer(DType::I64, &[parts, starts.size()]), Code::default());
         let blocks = code.each_group(out.size(), groups);
         let length = among.map_or(from.shape()[axis], |among| among.shape()[0]);
@@ -83,7 +83,7 @@ impl Builder {
         let length = code.count(from.shape()[axis]);
         code.line(format!("const I line = i / {length}, j = i % {length};"));
         let [first, out_first] =
-            code.locate("line", [lines(&from.layout, axis), lines(&out.layout, axis)]);
+            code.locate("line", [from.layout.without(axis), out.layout.without(axis)]);
         let (to, mut value) =
             (along(&mut code, out_first, &out.layout, axis), code.input(&order).at("i"));
         if !indices {
@@ -116,7 +116,7 @@ impl Builder {
         code.line(format!(
             "const I line = i / {bound}, own = i % {bound}, start = own - own % {width};"
         ));
-        let [first] = code.locate("line", [lines(&from.layout, axis)]);
+        let [first] = code.locate("line", [from.layout.without(axis)]);
         let at = along(&mut code, first, &from.layout, axis);
         let element = code.input(from).at(&at);
         let key = match from.dtype.is_float() {

@@ -5,7 +5,7 @@
 //! from the shape alone.
 
 use super::builder::Builder;
-use super::lines::{along, lines};
+use super::lines::along;
 use crate::array::{DType, Layout, Number};
 use crate::backend::cuda::code::scalar::{binary, c_type, cast, literal};
 use crate::backend::cuda::code::{Code, Groups, lambda};
@@ -39,7 +39,7 @@ impl Builder {
         op: Reduce,
         dtype: DType,
     ) -> Place {
-        let (length, count) = (from.shape()[axis], lines(&from.layout, axis).size());
+        let (length, count) = (from.shape()[axis], from.layout.without(axis).size());
         let (out, is_inner) =
             (self.buffer(dtype, from.shape()), from.layout.strides[axis].abs() == 1);
         let name = if op == Reduce::Prod { "cumprod" } else { "cumsum" };
@@ -130,7 +130,7 @@ impl Builder {
 
     fn in_order(&mut self, name: &'static str, op: Binary, from: &Place, axis: usize, out: &Place) {
         let mut code = Code::default();
-        let blocks = code.each(lines(&from.layout, axis).size());
+        let blocks = code.each(from.layout.without(axis).size());
         code.add_work(from.size());
         let [element, target] = elements(&mut code, "i", from, axis, out);
         let (ty, length) = (c_type(out.dtype), code.count(from.shape()[axis]));
@@ -148,7 +148,7 @@ impl Builder {
 /// Element `j` of a line: the operand's in the result's dtype, and the result's.
 fn elements(code: &mut Code, line: &str, from: &Place, axis: usize, out: &Place) -> [String; 2] {
     let layouts: [&Layout; 2] = [&from.layout, &out.layout];
-    let [first, out_first] = code.locate(line, layouts.map(|layout| lines(layout, axis)));
+    let [first, out_first] = code.locate(line, layouts.map(|layout| layout.without(axis)));
     let (at, to) = (along(code, first, layouts[0], axis), along(code, out_first, layouts[1], axis));
     [cast(from.dtype, out.dtype, &code.input(from).at(&at)), code.output(out).at(&to)]
 }
