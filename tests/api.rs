@@ -179,6 +179,18 @@ fn complex_values_cross_as_parts_that_must_match() -> Result<(), Error> {
 }
 
 #[test]
+fn a_handle_is_refused_for_what_it_returns_after_a_refresh() -> Result<(), Error> {
+    let mut session = session("def g(x) = x * 1j; fn f(x: f64) = g(x)");
+    let f = session.function("f")?;
+    assert_fails(session.call(&f, (1.0,)), "call_with");
+    session.run("def g(x) = x * 2\n:refresh")?;
+    assert_eq!(session.call(&f, (1.0,))?.len(), 1);
+    session.run("def g(x) = x * 3j\n:refresh")?;
+    assert_fails(session.call(&f, (1.0,)), "call_with");
+    Ok(())
+}
+
+#[test]
 fn undo_and_save_know_of_a_change_from_rust_but_not_of_a_look() -> Result<(), Error> {
     let folder = tempfile::tempdir().unwrap();
     let save = format!(":save {}", folder.path().join("saved.tl").display());

@@ -11,8 +11,9 @@ use super::totals::Total;
 use super::vmap::{Batched, Batcher, Widths, is_batchable, is_control_batchable};
 use crate::graph::{Binary, Prim};
 
-/// A loop of fewer steps is left as it is.
+/// A loop of fewer steps is left as it is, unless it is a `vmap` over arrays of at most `SHORT` elements.
 pub const LEAST_STEPS: usize = 8;
+const SHORT: usize = 16;
 /// A run has a lane for each so many bytes of the target's, at the most.
 const LANE_BYTES: usize = 128;
 /// So many lanes go through a loop together, on a target that plans loops itself.
@@ -47,11 +48,13 @@ impl Split {
     pub fn of(out: &BlockBuilder, node: &Node, target: Target) -> Option<Self> {
         let control = node.control()?;
         let (Kind::Loop(own), [step]) = (control.kind, &control.blocks[..]) else { return None };
+        let is_short = |node: &Node| node.size() <= SHORT && node.control().is_none();
+        let least = if own.carries == 0 && step.nodes.iter().all(is_short) { 3 } else { LEAST_STEPS };
         // An unknown count takes two copies of the step, which would multiply in a nest of loops.
         let suits = own.unit == Unit::Step
             && out[node.operands[0]]
                 .int()
-                .map_or_else(|| !step.has_loop(), |count| count >= LEAST_STEPS as i64)
+                .map_or_else(|| !step.has_loop(), |count| count >= least as i64)
             && control.effects() != Effects::Prints
             && step.nodes.iter().all(|node| node.size() > 0);
         let step = suits.then(|| prepare(step.clone()))?;

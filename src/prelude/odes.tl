@@ -62,12 +62,12 @@ def _by_sensitivities(call, solved, g, start, ts, own) {
   first, *moves = parts(eye(flat.size, dtype=flat.dtype) * sizes)
   def slopes(state, t) {
     each = vmap(lambda shift, *moves: _shift_slope(call, own, state[0], t, shift, moves))
-    return call(own, state[0], t), each(state[1], *moves)
+    return call(own, state[0], t), each(state[1].T, *moves).T
   }
-  ys, shifts = solved(slopes, (start, first), ts)
+  ys, shifts = solved(slopes, (start, first.T), ts)
   # A time that was not reached adds nothing.
   def along(x) = where(isnan(ys), 0, g * where(isnan(ys), 0, x))
-  for_start, *for_own = parts(sum(along(swapaxes(shifts, 0, 1)), (1, 2)) / sizes)
+  for_start, *for_own = parts(sum(along(moveaxis(shifts, 2, 0)), (1, 2)) / sizes)
   speeds = vmap(lambda y, t: call(own, y, t))(ys, ts)
   for_ts = inc_subtensor(sum(along(speeds), 1)[0], -sum(for_start * speeds[0]))
   return (for_start, cast(for_ts, f64), *for_own)
@@ -76,13 +76,13 @@ def _by_sensitivities(call, solved, g, start, ts, own) {
 # It has a least size, since a small number may have as large a derivative as any.
 def _nudge(x, phase) = stop_gradient(maximum(abs(x), 1) * _pattern(x, phase))
 
-# The states at `ts`, and whether all were reached. A state is a tuple: the solution, and then perhaps shifts
-# of it, whose error counts too while they are finite.
+# The states at `ts`, and whether all were reached. A state is a tuple: the solution, and perhaps a shift of it
+# or a column for each of several. While shifts are finite, their error is kept within four times the tolerance.
 def _dormand_prince(f, starts, ts, limits) {
   start, dtype = starts[0], starts[0].dtype
   end = stop_gradient(ts[-1])
   way = where(end < stop_gradient(ts[0]), -1.0, 1.0)
-  def squared(error, size) = sum(square(error / (limits.atol + limits.rtol * size)), -1) / maximum(start.size, 1)
+  def squared(error, size) = sum(square(error / (limits.atol + limits.rtol * size))) / maximum(start.size, 1)
   def step(c) {
     left = way * (end - stop_gradient(c.t))
     h = way * minimum(minimum(c.h, limits.step), left)
@@ -91,12 +91,13 @@ def _dormand_prince(f, starts, ts, limits) {
     misses = [cast(h, dtype) * miss for miss in _mix(_error_weights(), ks)]
     error = squared(misses[0], size)
     if len(y) > 1 {
-      others = squared(misses[1], size + abs(y[1]))
-      error = maximum(error, max(where(isfinite(others), others, 0)))
+      miss, shift = [abs(x) if x.ndim == 1 else sum(where(isfinite(x), abs(x), 0), 1) for x in (misses[1], y[1])]
+      others = squared(miss / 4, size + shift)
+      error = where(isfinite(others), maximum(error, others), error)
     }
     error = stop_gradient(error)
     is_good = (error <= 1) & all(isfinite(y[0]))
-    growth = cast(where(is_good | (error > 1), clip(0.9 * exp(-0.1 * log(error)), 0.2, 10), 0.2), f64)
+    growth = where(is_good | (error > 1), cast(clip(0.9 * exp(-0.1 * log(cast(error, f32))), 0.2, 10), f64), 0.2)
     # The last step ends on the last time, whatever the rounding.
     t = where(abs(h) == left, end + (c.t - stop_gradient(c.t)), c.t + h)
     new = _pick(is_good, {"t": t, "y": y, "k": ks[6]}, {"t": c.t, "y": c.y, "k": c.k})

@@ -62,6 +62,16 @@ assert order[1, 0] == 5 and array_equal(topk(x.T, 7, 0, False)[1].T, argsort(x)[
 assert array_equal(vmap(lambda row: topk(row, 2)[1])(x), order[:, :2]) and topk(x, 0)[0].shape == (3, 0)
 assert "`k` must be" in fails(lambda: top(x, 2001))
 
+#-- The first few of a value are those of its whole order, for any count, axis and dtype
+for dtype in [f32, f64, bf16, i32, u8, bool] {
+  x = cast(abs(round(normal((2, 600, 3)) * 9)), dtype)[:, ::-1]
+  for k in [1, 2, 16, 17, 37, 38, 600] { for largest in [True, False] {
+    values, indices = topk(x, k, -2, largest)
+    assert array_equal(indices, argsort(x, 1, descending=largest)[:, :k]) and array_equal(values, take_along_axis(x, indices, 1))
+  } }
+}
+assert "`k` must be" in fails(lambda: topk(x, 4)) and "axis" in fails(lambda: topk(x, 1, 3))
+
 #-- Ignored labels take no part in the loss or its derivatives
 shared z = [[1.0, 2, 3], [nan, 0, 0], [0, 5, 1]]
 fn f(labels: i64[n]) { loss = cross_entropy(z, labels, ignore_index=-100); return loss, grad(loss, z) }

@@ -61,3 +61,23 @@ assert isclose(grad(odeint(lambda y, t: -y, 1.0, [0, end], max_step=end / 10)[1]
 assert odeint(lambda y, t: y, zeros(0), [0, 1]).shape == (2, 0)
 assert "must be positive" in fails(lambda: odeint(lambda y, t: y, 1.0, [0, 1], max_step=0))
 assert "must be complex too" in fails(lambda: odeint(lambda y, t: -1j * y, 1.0, [0, 1]))
+
+#-- Few unknowns and many give the same derivatives
+for n in [1, 3, 12] {
+  shared rates = linspace(0.5, 2, n)
+  shared y0 = zeros(n)
+  shared ts = [0.5, 1.0, 3.0]
+  ys = odeint(lambda y, t: rates * (1 - y), y0, ts)
+  left = exp(-2.5 * rates)
+  by_rates, by_start, by_times = grad(sum(ys[2]), [rates, y0, ts])
+  assert allclose(by_rates, 2.5 * left) and allclose(by_start, left) and allclose(by_times, sum(rates * left) * array([-1, 0, 1]))
+  assert allclose(hessian(sum(ys[2]), rates), diag(-6.25 * left), atol=1e-6) and allclose(jvp(ys[2], rates, ones(n)), 2.5 * left)
+}
+
+#-- A derivative that does not exist spoils no other, and nor does a time that is not reached
+shared rate = 2.0
+shared still = 0.0
+end = odeint(lambda y, t: -rate * y + sqrt(still), 1.0, [0, 1])[1]
+assert isclose(grad(end, rate), -exp(-2))
+ys = odeint(lambda y, t: rate * y * y, 1.0, [0, 0.25, 2], check=False)
+assert isnan(ys[2]) and isclose(grad(ys[1], rate), 1)

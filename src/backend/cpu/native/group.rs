@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::held::Survey;
+use super::held::{NARROW_BYTES, Survey, has_long_vectors};
 use super::lower::lower;
 use crate::backend::cpu::jit::Assembler;
 use crate::backend::cpu::place::Base;
@@ -17,6 +17,15 @@ const MOST_SIZE: usize = 12_000;
 /// The longest that a run of steps takes between two looks at the interrupt, its loops aside.
 const MOST_STEPS: usize = 256;
 const MOST_DEPTH: usize = 12;
+/// From so many steps on, a loop gains more from narrow registers than a call of its own costs.
+const LONG_LOOP: usize = 128;
+
+/// Whether it is or holds a long loop over short vectors. In the widest registers a comparison goes
+/// through a mask, which would lengthen the wait of each step for the one before.
+fn has_narrow_loop(step: &Step) -> bool {
+    matches!(step, Step::Loop(own) if own.usual >= LONG_LOOP && !own.carries.is_empty() && !has_long_vectors(step))
+        || step.blocks().flat_map(|code| &code.steps).any(has_narrow_loop)
+}
 
 /// About how many instructions a step would be, if it can be machine code.
 fn size(step: &Step, depth: usize) -> Option<usize> {
@@ -39,7 +48,13 @@ fn size(step: &Step, depth: usize) -> Option<usize> {
 }
 
 pub fn compile(code: &mut Code, bases: &[Base], assembler: &Assembler) {
-    let sizes: Vec<Option<usize>> = code.steps.iter().map(|step| size(step, 0)).collect();
+    // A step's size, and whether it has a loop for narrow registers, and a kernel for wider ones.
+    let measure = |step: &Step| {
+        let size = size(step, 0)?;
+        let is_wide = assembler.isa.register_bytes() > NARROW_BYTES && has_long_vectors(step);
+        Some((size, [has_narrow_loop(step), is_wide])).filter(|own| own.1 != [true; 2])
+    };
+    let sizes = Vec::from_iter(code.steps.iter().map(measure));
     // The steps that touch each entry. An output is needed after them all.
     let mut spans: HashMap<u32, Range<usize>> = HashMap::default();
     for (at, note) in code.notes.iter().enumerate() {
@@ -52,10 +67,12 @@ pub fn compile(code: &mut Code, bases: &[Base], assembler: &Assembler) {
     let mut old = std::mem::take(&mut code.steps).into_iter().zip(std::mem::take(&mut code.notes));
     let mut first = 0;
     while first < sizes.len() {
-        let mut room = MOST_SIZE;
-        let fits = |size: &&Option<usize>| {
-            let fits = size.is_some_and(|size| size <= room || room == MOST_SIZE);
-            room = room.saturating_sub(size.unwrap_or(0));
+        let (mut room, mut needs) = (MOST_SIZE, [false; 2]);
+        let fits = |own: &&Option<(usize, [bool; 2])>| {
+            let Some((size, own)) = **own else { return false };
+            needs = [0, 1].map(|at| needs[at] || own[at]);
+            let fits = (size <= room || room == MOST_SIZE) && needs != [true; 2];
+            room = room.saturating_sub(size);
             fits
         };
         let count = sizes[first..].iter().take(MOST_STEPS).take_while(fits).count();

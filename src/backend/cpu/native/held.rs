@@ -9,6 +9,7 @@ use crate::backend::cpu::steps::{Code, Step};
 
 /// The most registers that an array takes.
 const MOST_REGISTERS: usize = 24;
+pub const NARROW_BYTES: usize = 32;
 
 /// Some elements that are in one register.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,29 +42,32 @@ pub struct Survey {
     pub held: Vec<u32>,
 }
 
+fn any_kernel(step: &Step, holds: &dyn Fn(&Fused, &Nest) -> bool) -> bool {
+    matches!(step, Step::Small(small) if holds(&small.0, &small.1))
+        || step.blocks().flat_map(|code| &code.steps).any(|inner| any_kernel(inner, holds))
+}
+
+/// Short vectors need only the narrower registers, which some processors run faster.
+pub fn has_long_vectors(step: &Step) -> bool {
+    any_kernel(step, &|_, Nest { axes, vector, is_wide, .. }| {
+        vector.map_or(1, |at| axes[at].step) * if *is_wide { 8 } else { 4 } > NARROW_BYTES
+    })
+}
+
 impl Survey {
     /// An entry `is_private` if only these steps use it.
     pub fn of(code: &Code, bytes: usize, is_private: &dyn Fn(u32) -> bool) -> Self {
-        let mut survey = Self { bytes: 32, ..Self::default() };
-        survey.measure(code, bytes);
+        let has_doubles = |fused: &Fused, _: &Nest| fused.sites.iter().any(|site| site.dtype == DType::F64);
+        let mut survey = Self {
+            bytes: if code.steps.iter().any(has_long_vectors) { bytes } else { NARROW_BYTES },
+            is_wide: code.steps.iter().any(|step| any_kernel(step, &has_doubles)),
+            ..Self::default()
+        };
         survey.visit(code);
         let may_hold = |entry: &u32| is_private(*entry) || survey.carried.contains(entry);
         survey.held =
             survey.facts.keys().copied().filter(may_hold).filter(|&own| survey.fits(own)).collect();
         survey
-    }
-
-    /// Short vectors need only the narrower registers, which some processors run faster.
-    fn measure(&mut self, code: &Code, bytes: usize) {
-        for step in &code.steps {
-            if let Step::Small(small) = step {
-                let Nest { axes, vector, is_wide, .. } = &small.1;
-                let width = vector.map_or(1, |at| axes[at].step) * if *is_wide { 8 } else { 4 };
-                self.bytes = self.bytes.max(if width > 32 { bytes } else { 0 });
-                self.is_wide |= small.0.sites.iter().any(|site| site.dtype == DType::F64);
-            }
-            step.blocks().for_each(|inner| self.measure(inner, bytes));
-        }
     }
 
     fn resolve(&self, entry: u32) -> u32 {
