@@ -30,7 +30,7 @@ from compare import duration
 from scale import peak_bytes
 
 ROOT = Path(__file__).resolve().parents[1]
-CHAINS, DRAWS = 2, 2000
+CHAINS, DRAWS, RUNS = 2, 2000, 5
 BEST = """
 def best(work) {
   def run(count) { start = clock(); for i in range(count) { work() }; return clock() - start }
@@ -109,7 +109,7 @@ def hudson_lynx_hare(data: dict[str, Any]) -> tuple[Density, Any]:
     return logp, jnp.log(jnp.array([0.5, 0.03, 0.8, 0.03, 30, 5, 0.5, 0.5]))
 
 
-def in_numpyro(logp: Density, init: Any) -> tuple[float, Any]:
+def in_numpyro(logp: Density, init: Any) -> list[tuple[float, Any]]:
     """Each chain has a core of its own, and the whole run is one compiled function."""
     begin, advance = infer.hmc.hmc(potential_fn=lambda q: -logp(q), algo="NUTS")
 
@@ -121,11 +121,20 @@ def in_numpyro(logp: Density, init: Any) -> tuple[float, Any]:
         state = begin(init, num_warmup=1000, rng_key=key)
         return jax.lax.scan(step, state, length=1000 + DRAWS)[1][1000:]
 
-    keys = jax.random.split(jax.random.PRNGKey(0), CHAINS)
-    run = jax.pmap(chain).lower(keys).compile()
-    start = time.perf_counter()
-    draws = np.asarray(run(keys))
-    return time.perf_counter() - start, draws
+    def timed(keys: Any) -> tuple[float, Any]:
+        start = time.perf_counter()
+        draws = np.asarray(run(keys))
+        return time.perf_counter() - start, draws
+
+    keys = jax.random.split(jax.random.PRNGKey(0), (RUNS, CHAINS))
+    run = jax.pmap(chain).lower(keys[0]).compile()
+    return [timed(own) for own in keys]
+
+
+def median_rate(runs: list[tuple[float, Any]]) -> float:
+    """Of the least effective size of any parameter, a second."""
+    sizes = [diagnostics.effective_sample_size(np.asarray(draws)).min() for _, draws in runs]
+    return float(np.median(np.divide(sizes, [seconds for seconds, _ in runs])))
 
 
 def nuts(options: argparse.Namespace) -> None:
@@ -137,13 +146,14 @@ def nuts(options: argparse.Namespace) -> None:
         model = {model.__name__}(load({json.dumps(str(path))}))
         fn run() = nuts(model.logp, model.init, draws={DRAWS}, chains={CHAINS}).draws
         run();
-        start = clock(); draws = run(); seconds = clock() - start
-        columns = [reshape(x, ({CHAINS}, {DRAWS}, -1)) for x in leaves(draws)]
-        print(json([seconds, concatenate(columns, 2)]))"""
-        theirs, ours = (
-            diagnostics.effective_sample_size(np.asarray(draws)).min() / seconds
-            for seconds, draws in (in_numpyro(*model(data)), in_tallow(options, script))
-        )
+        def timed() {{
+          start = clock(); draws = run(); seconds = clock() - start
+          columns = [reshape(x, ({CHAINS}, {DRAWS}, -1)) for x in leaves(draws)]
+          return seconds, concatenate(columns, 2)
+        }}
+        print(json([timed() for _ in range({RUNS})]))"""
+        theirs = median_rate(in_numpyro(*model(data)))
+        ours = median_rate(in_tallow(options, script))
         print(f"| {model.__name__} | {theirs:,.0f} | {ours:,.0f} | {ours / theirs:.2f}x |")
 
 

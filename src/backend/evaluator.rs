@@ -176,7 +176,13 @@ impl Evaluator {
     }
 
     /// The values and positions that `topk` gives, if the backend has a way of its own for these.
-    pub fn top(&self, x: &Array, axis: usize, count: usize, largest: bool) -> Option<Result<[Array; 2]>> {
+    pub fn top(
+        &self,
+        x: &Array,
+        axis: usize,
+        count: usize,
+        largest: bool,
+    ) -> Option<Result<[Array; 2]>> {
         let fits = x.size() > 0 && !x.on_device() && (1..=*x.shape().get(axis)?).contains(&count);
         fits.then(|| self.backend.top(x, axis, count, largest))?
     }

@@ -28,7 +28,13 @@ pub trait Backend {
     }
 
     /// `topk` of a host array that is not empty, if it has a quicker way than a whole sort.
-    fn top(&self, _x: &Array, _axis: usize, _count: usize, _largest: bool) -> Option<Result<[Array; 2]>> {
+    fn top(
+        &self,
+        _x: &Array,
+        _axis: usize,
+        _count: usize,
+        _largest: bool,
+    ) -> Option<Result<[Array; 2]>> {
         None
     }
 

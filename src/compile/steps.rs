@@ -49,7 +49,8 @@ impl Split {
         let control = node.control()?;
         let (Kind::Loop(own), [step]) = (control.kind, &control.blocks[..]) else { return None };
         let is_short = |node: &Node| node.size() <= SHORT && node.control().is_none();
-        let least = if own.carries == 0 && step.nodes.iter().all(is_short) { 3 } else { LEAST_STEPS };
+        let least =
+            if own.carries == 0 && step.nodes.iter().all(is_short) { 3 } else { LEAST_STEPS };
         // An unknown count takes two copies of the step, which would multiply in a nest of loops.
         let suits = own.unit == Unit::Step
             && out[node.operands[0]]

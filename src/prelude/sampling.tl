@@ -150,27 +150,29 @@ def _trajectory(point, at, scale, step, max_depth) {
     change = where(has_diverged, -inf, change)
     weight = logaddexp(s.weight, change)
     merged = _merged(s.trees, p, s.count)
+    luck, coin = _tossed(s.luck)
     return {
       "end": end, "p": p, "count": s.count + 1, "weight": weight, "turned": merged.turned,
-      "chosen": _pick(uniform(dtype=f64) < exp(change - weight), end, s.chosen), "trees": merged.trees,
+      "chosen": _pick(coin < exp(change - weight), end, s.chosen), "trees": merged.trees, "luck": luck,
       "acceptance": s.acceptance + exp(minimum(change, 0)), "has_diverged": has_diverged,
     }
   }
   def double(c) {
-    coins = uniform(2, dtype=f64)
-    flips = coins[0] < 0.5
+    luck, side = _tossed(c.luck)
+    luck, coin = _tossed(luck)
+    flips = side < 0.5
     way, whole = where(flips, -c.way, c.way), c.trees[c.depth]
     (end, p), other = _pick(flips, (c.other, (c.end, c.p)), ((c.end, c.p), c.other))
     first = {
-      "end": end, "p": p, "count": c.count, "weight": array(-inf, f64), "turned": -1, "chosen": end,
+      "end": end, "p": p, "count": c.count, "weight": array(-inf, f64), "turned": -1, "chosen": end, "luck": luck,
       "trees": set_subtensor(c.trees[c.depth], stack([other[1], p, whole[2]])), "acceptance": c.acceptance, "has_diverged": False,
     }
     s = while_loop(lambda s: (s.count < 2 * c.count) & (s.turned < 0) & ~s.has_diverged, lambda s: leap(s, way), first)
     # A turn within the new half rules it out. One of the whole path only ends the doubling.
     is_sound = ~s.has_diverged & ((s.turned < 0) | (s.turned == c.depth))
     return {
-      "end": s.end, "p": s.p, "other": other, "way": way, "count": s.count, "depth": c.depth + 1,
-      "chosen": _pick(is_sound & (coins[1] < exp(s.weight - c.weight)), s.chosen, c.chosen), "trees": s.trees,
+      "end": s.end, "p": s.p, "other": other, "way": way, "count": s.count, "depth": c.depth + 1, "luck": s.luck,
+      "chosen": _pick(is_sound & (coin < exp(s.weight - c.weight)), s.chosen, c.chosen), "trees": s.trees,
       "weight": logaddexp(c.weight, s.weight), "acceptance": s.acceptance,
       "has_diverged": s.has_diverged, "is_over": s.has_diverged | (s.turned >= 0),
     }
@@ -178,10 +180,17 @@ def _trajectory(point, at, scale, step, max_depth) {
   first = {
     "end": at, "p": momentum, "other": (at, momentum), "way": step, "count": 1, "depth": 0, "chosen": at,
     "trees": broadcast_to(momentum, (max_depth + 1, 3, at.x.size)), "weight": array(0, f64),
-    "acceptance": array(0, f64), "has_diverged": False, "is_over": False,
+    "acceptance": array(0, f64), "has_diverged": False, "is_over": False, "luck": cast(uniform(dtype=f64) * 2 ** 53, i64),
   }
   c = while_loop(lambda c: ~c.is_over & (c.depth < max_depth), double, first)
   return {"chosen": c.chosen, "acceptance": c.acceptance / (c.count - 1), "steps": c.count - 1, "has_diverged": c.has_diverged}
+}
+
+# The next state of Knuth's 64-bit congruential generator, and a uniform number from its high bits. One draw
+# seeds it for a whole path, since a draw at each step would cost as much as a small model's gradient.
+def _tossed(state) {
+  state = state * 6364136223846793005 + 1442695040888963407
+  return state, cast(state >> 11, f64) / 2 ** 53 + 0.5
 }
 
 def _kinetic(p) = cast(sum(p * p), f64) / 2

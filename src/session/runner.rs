@@ -9,8 +9,8 @@ use crate::array::Array;
 use crate::diagnostic::{self, Source, error};
 use crate::inspect::Medium;
 use crate::interp::{
-    Arguments, Datum, Handle, Interp, foreign_state, host_call, host_call_real, host_function, host_get, host_run,
-    host_set, host_value, set_foreign_state, settle,
+    Arguments, Datum, Handle, Interp, foreign_state, host_call, host_call_real, host_function,
+    host_get, host_run, host_set, host_value, set_foreign_state, settle,
 };
 
 /// Where the outputs of a program's calls go: they are text, and each call is an entry.

@@ -33,7 +33,13 @@ impl Backend for Cpu {
         unsafe { self.0.apply(prim, operands, dtype, shape) }
     }
 
-    fn top(&self, x: &Array, axis: usize, count: usize, largest: bool) -> Option<Result<[Array; 2]>> {
+    fn top(
+        &self,
+        x: &Array,
+        axis: usize,
+        count: usize,
+        largest: bool,
+    ) -> Option<Result<[Array; 2]>> {
         Some(self.0.machine.top(x, axis, count, largest))
     }
 

@@ -62,9 +62,8 @@ impl Machine {
     ) -> Result<()> {
         let (length, sorters) = (view.shape()[axis], self.isa.sorters());
         let layouts = [view.layout(), &Layout::contiguous(view.shape())];
-        let [(from, from_stride), (to, to_stride)] = layouts.map(|layout| {
-            (layout.without(axis), layout.strides[axis])
-        });
+        let [(from, from_stride), (to, to_stride)] =
+            layouts.map(|layout| (layout.without(axis), layout.strides[axis]));
         let (count, base, dtype) = (from.size(), Shared::new(view.base()), view.dtype);
         let is_shared = length > LONGEST_PIECE || (length >= SHARED_LINE && count < 4);
         let rooms = if is_shared { 1 } else { self.threads.count() };

@@ -29,15 +29,18 @@ impl Machine {
             let order = Array::blank(DType::I64, x.shape(), &self.pool)?;
             let view = View::new(x.view().base(), x.dtype(), &from);
             self.sort(view, (axis, places), true, Shared::new(order.data()))?;
-            let (values, positions) =
-                (Array::blank(x.dtype(), &shape, &self.pool)?, Array::blank(DType::I64, &shape, &self.pool)?);
-            let [from, sorted, to] = [&from, order.layout(), values.layout()].map(|own: &Layout| {
-                let (lines, stride) = (own.without(axis).coalesced(), own.strides[axis]);
-                move |line| {
-                    let first = lines.offset_of(line);
-                    move |at: usize| first + at as isize * stride
-                }
-            });
+            let (values, positions) = (
+                Array::blank(x.dtype(), &shape, &self.pool)?,
+                Array::blank(DType::I64, &shape, &self.pool)?,
+            );
+            let [from, sorted, to] =
+                [&from, order.layout(), values.layout()].map(|own: &Layout| {
+                    let (lines, stride) = (own.without(axis).coalesced(), own.strides[axis]);
+                    move |line| {
+                        let first = lines.offset_of(line);
+                        move |at: usize| first + at as isize * stride
+                    }
+                });
             with_element!(x.dtype(), T => self.interrupt.in_stretches(x.size() / length, |lines| {
                 for (from, sorted, to) in lines.map(|line| (from(line), sorted(line), to(line))) {
                     for at in 0..count {

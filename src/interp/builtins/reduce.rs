@@ -126,14 +126,18 @@ fn plain_mean(interp: &mut Interp, arguments: &[Value]) -> Result<Value> {
 
 /// `topk` of a plain value, or `None` for what the prelude must check and compose.
 fn plain_top(interp: &mut Interp, arguments: &[Value]) -> Result<Value> {
-    let &[Value::Tensor(ref x), Value::Int(count), Value::Int(axis), Value::Bool(largest)] = arguments else {
+    let &[Value::Tensor(ref x), Value::Int(count), Value::Int(axis), Value::Bool(largest)] =
+        arguments
+    else {
         return Ok(Value::None);
     };
     let found = x.array().filter(|_| !x.weak).and_then(|x| {
         let axis = if axis < 0 { axis + x.rank() as i64 } else { axis };
         interp.engine.evaluator.top(x, axis.try_into().ok()?, count.try_into().ok()?, largest)
     });
-    Ok(found.transpose()?.map_or(Value::None, |both| Value::tuple(both.map(|it| Tensor::from(it).into()).into())))
+    Ok(found
+        .transpose()?
+        .map_or(Value::None, |both| Value::tuple(both.map(|it| Tensor::from(it).into()).into())))
 }
 
 /// The array in the dtype that it is summed in, and the dtype of the result.

@@ -8,12 +8,14 @@ use indexmap::IndexMap;
 
 use super::cotangent::{Sweep, passes, sources};
 use super::forward::{Tangent, tangents};
-use super::loops::active_carries;
 use super::kink::is_forward;
+use super::loops::active_carries;
 use super::marks::{KINK, is_marked, is_tie};
 use super::ties::{Jet, Tie, reaching};
 use crate::diagnostic::{Result, bail, try_map};
-use crate::graph::{Builder, Expr, Flow, Graph, Loop, LoopBuilder, Op, Operands, Part, Prim, Walk, captures};
+use crate::graph::{
+    Builder, Expr, Flow, Graph, Loop, LoopBuilder, Op, Operands, Part, Prim, Walk, captures,
+};
 use crate::stack::deeper;
 
 /// By a node's number. One that does not move has none.
@@ -65,7 +67,9 @@ impl Scope<'_> {
             moving.extend(passes(x).then(|| x.id()));
             match x.flow() {
                 None if is_tie(x) => _ = marks.insert(x.id(), x.clone()),
-                Some(Flow::Loop(_)) if holds_tie(x, is_edge) => _ = joined.insert(x.id(), Vec::new()),
+                Some(Flow::Loop(_)) if holds_tie(x, is_edge) => {
+                    _ = joined.insert(x.id(), Vec::new())
+                }
                 Some(Flow::Part(part)) if needed.contains(&x.id()) => {
                     let [slope, bend] = [(); 2].map(|()| graph.distinct(x.clone(), x.span()));
                     let jet = Jet { slope, bend: Some(bend) };
@@ -110,7 +114,10 @@ impl Scope<'_> {
         let inner = |(of, own): (&'a Expr, Loop)| {
             let (given, body) = of.operands().split_at(own.nexts().start);
             let captured = captures(&Vec::from_iter(body), of, self.is_edge);
-            (of.id(), Inner { of, own, sources: given[1..].iter().chain(captured).cloned().collect() })
+            (
+                of.id(),
+                Inner { of, own, sources: given[1..].iter().chain(captured).cloned().collect() },
+            )
         };
         all().filter(|(x, _)| is_outer(x) && !(self.is_edge)(x)).map(inner).collect()
     }
@@ -185,20 +192,31 @@ impl Scope<'_> {
             slopes.extend(found);
         }
         let bends: HashMap<u64, Expr> = moved(slopes.clone())?.into_iter().collect();
-        Ok(slopes.into_iter().map(|(id, slope)| (id, Jet { slope, bend: bends.get(&id).cloned() })).collect())
+        Ok(slopes
+            .into_iter()
+            .map(|(id, slope)| (id, Jet { slope, bend: bends.get(&id).cloned() }))
+            .collect())
     }
 
     /// The mask of a kink in a tangent reads the choices that follow the kink. Those are settled by
     /// that very tangent, so the mask takes them as they were made.
     fn without_later_ties(&self, tangents: &[Expr]) -> Result<Vec<Expr>> {
-        let (walk, rebuilt) = (Walk::pruned(tangents, self.is_edge), |old: &Expr, operands: Operands| {
-            if operands.is_empty() { Ok(old.clone()) } else { self.graph.rebuild_quietly(old, operands) }
-        });
+        let (walk, rebuilt) =
+            (Walk::pruned(tangents, self.is_edge), |old: &Expr, operands: Operands| {
+                if operands.is_empty() {
+                    Ok(old.clone())
+                } else {
+                    self.graph.rebuild_quietly(old, operands)
+                }
+            });
         let is_kink = |x: &Expr| is_marked(x, KINK) && is_forward(x) && !(self.is_edge)(x);
-        let masks = Vec::from_iter(walk.exprs.iter().filter(|x| is_kink(x)).map(|x| &x.operands()[1]));
-        let plain = Walk::pruned(masks, self.is_edge).map(|old, mut operands| match is_tie(old) && !operands.is_empty() {
-            true => Ok(operands.remove(0)),
-            false => rebuilt(old, operands),
+        let masks =
+            Vec::from_iter(walk.exprs.iter().filter(|x| is_kink(x)).map(|x| &x.operands()[1]));
+        let plain = Walk::pruned(masks, self.is_edge).map(|old, mut operands| {
+            match is_tie(old) && !operands.is_empty() {
+                true => Ok(operands.remove(0)),
+                false => rebuilt(old, operands),
+            }
         })?;
         let mut plain = plain.into_iter();
         walk.map(|old, mut operands| {
@@ -220,13 +238,17 @@ impl Scope<'_> {
         let (graph, all, carries) = (self.graph, of.operands(), own.carries as usize);
         let b = &Builder { graph, span: of.span() };
         let still = |x: &Expr| b.prim(Prim::StopGradient, &[x]);
-        let whole = |jet: Option<&Jet>, like: &Expr| try_map(Jet::or_zeros(jet, b, like)?, |x| still(&x));
+        let whole =
+            |jet: Option<&Jet>, like: &Expr| try_map(Jet::or_zeros(jet, b, like)?, |x| still(&x));
         let jet = |at: usize| jets.get(&sources[at].id());
         let given = Vec::from_iter((0..sources.len()).map(|at| (&sources[at], jet(at).is_some())));
         let mut moving = active_carries(of, *own, &given);
-        moving.retain(|at| [1 + at, own.nexts().start + at].iter().all(|&it| needed.contains(&all[it].id())));
+        moving.retain(|at| {
+            [1 + at, own.nexts().start + at].iter().all(|&it| needed.contains(&all[it].id()))
+        });
         let firsts = try_map(&moving, |&at| whole(jet(at), &sources[at]))?.concat();
-        let (mut draft, step, mut values) = LoopBuilder::new(b, [&all[own.inits()], &firsts].concat());
+        let (mut draft, step, mut values) =
+            LoopBuilder::new(b, [&all[own.inits()], &firsts].concat());
         let carried = values.split_off(carries);
         values.extend(all[own.arrays()].iter().map(|array| draft.element(array.clone())));
 
@@ -237,17 +259,22 @@ impl Scope<'_> {
         for (at, jet) in (carries..sources.len()).filter_map(|at| Some((at, jet(at)?))) {
             starts.push(match values.get(at) {
                 Some(row) => (row.clone(), jet.map(|all| Ok(draft.element(still(all)?)))?),
-                None => (sources[at].clone(), jet.map(|it| Ok(graph.distinct(still(it)?, b.span)))?),
+                None => {
+                    (sources[at].clone(), jet.map(|it| Ok(graph.distinct(still(it)?, b.span)))?)
+                }
             });
         }
         let captured: HashSet<u64> = sources[values.len()..].iter().map(Expr::id).collect();
         values.insert(0, step.clone());
-        let mut body = graph.bind(all[..1].iter().chain(&all[own.nexts().start..]), own.binder, &values)?;
+        let mut body =
+            graph.bind(all[..1].iter().chain(&all[own.nexts().start..]), own.binder, &values)?;
         let stacked = parts.iter().filter(|part| matches!(part.0, Part::Stacked(_)));
         let places = stacked.map(|part| own.source(part.0) - own.nexts().start);
-        let ys = Vec::from_iter(moving.iter().copied().chain(places).map(|at| body[1 + at].clone()));
+        let ys =
+            Vec::from_iter(moving.iter().copied().chain(places).map(|at| body[1 + at].clone()));
         let (head, is_captured) = (body.remove(0), |x: &Expr| captured.contains(&x.id()));
-        let (mut body, found) = Scope { starts: &starts, is_edge: &is_captured, ..*self }.settled(&body, &ys)?;
+        let (mut body, found) =
+            Scope { starts: &starts, is_edge: &is_captured, ..*self }.settled(&body, &ys)?;
         let mut nexts = try_map(found.iter().zip(&ys), |(jet, y)| whole(jet.as_ref(), y))?.concat();
         let mut outputs = (body.len() - carries) as u32..;
         body.extend(nexts.split_off(firsts.len()));
@@ -259,7 +286,10 @@ impl Scope<'_> {
         for (part, jet) in parts {
             for (order, stand_in) in jet.nodes().enumerate() {
                 let carry = |at: u32| {
-                    Some((carries + 2 * moving.iter().position(|&it| it == at as usize)? + order) as u32)
+                    Some(
+                        (carries + 2 * moving.iter().position(|&it| it == at as usize)? + order)
+                            as u32,
+                    )
                 };
                 let part = match *part {
                     Part::Carry(at) => carry(at).map(Part::Carry),
@@ -267,7 +297,10 @@ impl Scope<'_> {
                     Part::Stacked(_) => outputs.next().map(Part::Stacked),
                 };
                 let found = part.map(|part| b.flow(Flow::Part(part), &[&joint]));
-                new.insert(stand_in.id(), still(&found.unwrap_or_else(|| b.zeros_like(&stand_in.operands()[0]))?)?);
+                new.insert(
+                    stand_in.id(),
+                    still(&found.unwrap_or_else(|| b.zeros_like(&stand_in.operands()[0]))?)?,
+                );
             }
         }
         new.insert(of.id(), joint);

@@ -20,14 +20,18 @@ pub fn settled(
     sweep: Sweep,
 ) -> Result<Option<Vec<Expr>>> {
     let may_be_tied = |(at, x): (usize, &&Expr)| {
-        walk.operands(at).iter().any(|&own| active[own as usize]) && (is_tie(x) || holds_tie(x, is_fixed))
+        walk.operands(at).iter().any(|&own| active[own as usize])
+            && (is_tie(x) || holds_tie(x, is_fixed))
     };
     if !walk.exprs.iter().enumerate().any(may_be_tied) {
         return Ok(None);
     }
     let roots = Vec::from_iter(walk.roots.iter().map(|&at| walk.exprs[at as usize].clone()));
     let starts = try_map(wrt.iter().filter(|x| x.dtype().is_float()).enumerate(), |(k, x)| {
-        Ok((x.clone(), Jet { slope: graph.distinct(direction(graph, x, k)?, x.span()), bend: None }))
+        Ok((
+            x.clone(),
+            Jet { slope: graph.distinct(direction(graph, x, k)?, x.span()), bend: None },
+        ))
     })?;
     // What has no derivative of its own gives the second derivative no curvature to miss.
     let found = Scope { graph, sweep, is_edge: is_fixed, starts: &starts }.settled(&roots, &[]);
@@ -86,7 +90,11 @@ fn in_any_step(b: &Builder, of: &Expr, own: Loop, flag: Expr) -> Result<Expr> {
         let (first, next) = (b.number(0.0, &flag), b.binary(Binary::Or, &so_far, &flag)?);
         ([given, &[first], body, &[next]].concat(), own.carries + 1, Part::Carry(own.carries))
     } else {
-        ([given, body, &[flag]].concat(), own.carries, Part::Stacked(body.len() as u32 - own.carries))
+        (
+            [given, body, &[flag]].concat(),
+            own.carries,
+            Part::Stacked(body.len() as u32 - own.carries),
+        )
     };
     let longer = b.graph.flow(Flow::Loop(Loop { carries, ..own }), operands.into(), b.span)?;
     any(b, &b.flow(Flow::Part(part), &[&longer])?)
@@ -103,4 +111,3 @@ fn direction(graph: &Graph, x: &Expr, k: usize) -> Result<Expr> {
         b.add(&places, &b.number((k as f64 + 2.0).ln() + x.binders().len() as f64, &places))?;
     b.cast(&b.unary(Unary::Exp, &b.unary(Unary::Sin, &angles)?)?, x.dtype())
 }
-

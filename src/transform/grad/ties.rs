@@ -87,9 +87,10 @@ impl Tie {
         let tied = match kind {
             Self::Side => b.equal(plain, &sides[1])?,
             Self::Origin => plain.clone(),
-            Self::Largest | Self::Smallest => {
-                b.less(&b.int(1), &b.reduce(Reduce::Sum, &b.cast(plain, DType::I64)?, &axes, true)?)?
-            }
+            Self::Largest | Self::Smallest => b.less(
+                &b.int(1),
+                &b.reduce(Reduce::Sum, &b.cast(plain, DType::I64)?, &axes, true)?,
+            )?,
             Self::Ranks => b.equal(&b.int(0), &b.int(0))?,
         };
         any(b, &tied).map(Some)

@@ -57,7 +57,8 @@ pub fn has_long_vectors(step: &Step) -> bool {
 impl Survey {
     /// An entry `is_private` if only these steps use it.
     pub fn of(code: &Code, bytes: usize, is_private: &dyn Fn(u32) -> bool) -> Self {
-        let has_doubles = |fused: &Fused, _: &Nest| fused.sites.iter().any(|site| site.dtype == DType::F64);
+        let has_doubles =
+            |fused: &Fused, _: &Nest| fused.sites.iter().any(|site| site.dtype == DType::F64);
         let mut survey = Self {
             bytes: if code.steps.iter().any(has_long_vectors) { bytes } else { NARROW_BYTES },
             is_wide: code.steps.iter().any(|step| any_kernel(step, &has_doubles)),
