@@ -16,7 +16,7 @@ use crate::compile::views::view;
 use crate::compile::{Evaluate, Fault, Target};
 use crate::diagnostic::{Result, bail};
 use crate::graph::{
-    Binary, Fact, Item, Prim, Type, Write, check_operands, check_path, check_write, infer,
+    Along, Binary, Fact, Item, Prim, Type, Write, check_operands, check_path, check_write, infer,
 };
 use crate::transform::cheaper_power;
 
@@ -50,6 +50,13 @@ fn with_facts<T>(operands: &[&Array], rule: impl FnOnce(&[Fact]) -> T) -> T {
 fn plain_type(prim: &Prim, operands: &[&Array]) -> Option<(DType, Shape)> {
     let is_modest = |array: &Array| array.rank() > 0 && (1..1 << 24).contains(&array.size());
     match (prim, operands) {
+        (Prim::Unary(op), &[a]) => (!a.dtype().is_half() && op.domain().contains(a.dtype()))
+            .then(|| (a.dtype(), Shape::from_slice(a.shape()))),
+        (Prim::Along { op: Along::Sort, axis: 0 }, &[a])
+            if is_modest(a) && !a.dtype().is_half() =>
+        {
+            Some((a.dtype(), Shape::from_slice(a.shape())))
+        }
         (Prim::Binary(op), &[a, b]) => {
             let is_plain = *op != Binary::Power
                 && !a.dtype().is_half()

@@ -24,7 +24,7 @@ pub struct Product {
     /// If the right operand has no row stride: the offset of each of its rows.
     right_table: Option<Vec<isize>>,
     /// For each operand of half floats, the loop that widens them.
-    widen: [Option<Lanes>; 2],
+    widen: [Option<(DType, Lanes)>; 2],
     /// The entry of the address table for the packed right operand, which may be null.
     pub packed: Option<u32>,
     /// The entries of the address table for the operands and the result.
@@ -106,7 +106,7 @@ impl Product {
     /// Of these operands, those of half floats are read as they are. Their matrices have a stride
     /// of 1, along an axis that is longer than 1 if any is.
     pub fn widen(&mut self, isa: Isa, dtypes: [DType; 2]) {
-        self.widen = dtypes.map(|own| own.is_half().then(|| isa.cast(own, DType::F32)));
+        self.widen = dtypes.map(|own| own.is_half().then(|| (own, isa.cast(own, DType::F32))));
     }
 
     /// How its right operand could be packed ahead. `rows` are those that it gathers.

@@ -13,7 +13,7 @@ use super::tile::{self, MOST_ROWS, Prefetch, ROWS, VECTORS};
 use crate::backend::simd::{Level, Vector};
 
 /// The most terms that are summed in registers before they are added to the result.
-const DEPTH: usize = 256;
+pub const DEPTH: usize = 256;
 /// The depth at which few enough rows are read at once for the processor to prefetch them all.
 const STREAMING_DEPTH: usize = 16;
 /// The bytes in a row of a packed block.
@@ -75,13 +75,13 @@ impl Blocking {
         let width = VECTORS * V::LANES;
         let mut term = 0;
         while term < product.k && !interrupt.load(Ordering::Relaxed) {
-            let mut block = product.terms(term, self.depth);
+            let block = product.terms(term, self.depth);
             let ending = ending.filter(|_| term + self.depth >= product.k);
             // SAFETY: pieces of a valid product are valid, and the scratch holds a whole block.
             unsafe {
                 if let Some(packed) = product.packed {
                     self.prepacked::<L, V>(&product, packed, term, ending, scratch);
-                } else {
+                } else if let Some(mut block) = self.in_pairs::<L, V>(block, ending, scratch) {
                     block.b =
                         widened(block.b, [block.k, block.n], scratch.wide_b.as_mut_ptr().cast());
                     if self.packs_b {
@@ -94,6 +94,46 @@ impl Blocking {
             }
             term += self.depth;
         }
+    }
+
+    /// Computes what it can of a block of `bf16`s without widening them, and gives the rest.
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    unsafe fn in_pairs<L: Level, V: Vector>(
+        self,
+        block: Product<V::Scalar>,
+        ending: Option<&Ending>,
+        scratch: &mut Scratch,
+    ) -> Option<Product<V::Scalar>> {
+        use super::pairs;
+        let suits = [block.a, block.b]
+            .iter()
+            .all(|own| matches!(own.widen, Some((crate::array::DType::BF16, _))))
+            && tile::full_rows::<V>() == MOST_ROWS
+            && self.packs_b
+            && block.m >= MOST_ROWS
+            && pairs::is_available();
+        if !suits {
+            return Some(block);
+        }
+        // SAFETY: a product of half floats is one of `f32`s, and a strip is finished once it is written.
+        let done = unsafe {
+            let finish = |row, count| {
+                ending.into_iter().for_each(|own| own.apply::<L, V>(&block.rows(row, count)))
+            };
+            pairs::multiply(&*(&raw const block).cast(), scratch, &finish)
+        };
+        (done < block.m).then(|| block.rows(done, block.m))
+    }
+
+    #[cfg(not(target_arch = "x86_64"))]
+    unsafe fn in_pairs<L: Level, V: Vector>(
+        self,
+        block: Product<V::Scalar>,
+        _: Option<&Ending>,
+        _: &mut Scratch,
+    ) -> Option<Product<V::Scalar>> {
+        Some(block)
     }
 
     /// The block of terms from `term` on, for a `b` that was packed whole.

@@ -11,6 +11,8 @@ mod mend;
 mod method;
 mod order;
 mod pack;
+#[cfg(target_arch = "x86_64")]
+mod pairs;
 mod product;
 mod schedule;
 #[cfg(test)]

@@ -98,7 +98,7 @@ pub unsafe fn pack_b<L: Level, V: Vector>(product: &Product<V::Scalar>, to: *mut
 /// It has these rows and columns, and `to` has room for them.
 #[inline(always)]
 pub unsafe fn widened<T>(matrix: Matrix<T>, [rows, columns]: [usize; 2], to: *mut T) -> Matrix<T> {
-    let Some(widen) = matrix.widen else { return matrix };
+    let Some((_, widen)) = matrix.widen else { return matrix };
     let by_rows = matrix.column_stride == 1 && (columns > 1 || matrix.row_stride != 1);
     let (lines, [count, length]) =
         if by_rows { (matrix, [rows, columns]) } else { (matrix.transposed(), [columns, rows]) };

@@ -1,5 +1,6 @@
 //! Matrices as pointers and strides, and the pieces that a product is cut into.
 
+use crate::array::DType;
 use crate::backend::simd::Lanes;
 
 /// An operand. Its strides count elements, and may be zero or negative.
@@ -8,8 +9,8 @@ pub struct Matrix<T = u8> {
     pub data: *const T,
     pub row_stride: isize,
     pub column_stride: isize,
-    /// If its elements are half floats: the loop that makes `f32`s of them. One stride is then 1.
-    pub widen: Option<Lanes>,
+    /// If its elements are half floats: their dtype, and the loop that makes `f32`s of them. One stride is then 1.
+    pub widen: Option<(DType, Lanes)>,
 }
 
 impl<T> Matrix<T> {

@@ -100,7 +100,7 @@ fn varied_product<T: Element>(
     for ((matrix, own, lengths), half) in sides.into_iter().zip(&halves) {
         if variant == Variant::Halves && (0..2).any(|i| lengths[i] > 1 && own.strides[1 + i] == 1) {
             matrix.data = half.as_ptr().wrapping_offset(own.origin).cast();
-            matrix.widen = Some(Isa::detect().cast(DType::BF16, DType::F32));
+            matrix.widen = Some((DType::BF16, Isa::detect().cast(DType::BF16, DType::F32)));
         }
     }
     if variant != Variant::Plain
@@ -191,6 +191,22 @@ fn packings_tables_and_half_floats_change_no_result() {
                 check::<f64>(&multiplier, &pools, seed, variant);
             }
         }
+    }
+}
+
+#[test]
+fn half_floats_round_as_their_wide_values_do_even_where_sums_are_subnormal() {
+    let (multiplier, threads) = (Multiplier::new(Isa::detect()), pool(2));
+    for seed in 0..60 {
+        let rng = &mut Rng::with_seed(seed);
+        let scale = [1.0, 2f64.powi(-50), 2f64.powi(-70)][seed as usize % 3];
+        let draw = |rng: &mut Rng| {
+            Number::Float(rng.i64(-255..=255) as f64 * 2f64.powi(rng.i32(-6..0)) * scale)
+        };
+        let shape @ [_, m, n, k] = [1, rng.usize(13..60), rng.usize(70..300), rng.usize(200..600)];
+        let [a, b] = [[1, m, k], [1, k, n]].map(|own| Operand::<f32>::random(rng, own, draw));
+        let got = varied_product(&multiplier, &threads, shape, [&a, &b], Variant::Halves);
+        assert!(got == product(&multiplier, &threads, shape, &a, &b), "seed {seed}");
     }
 }
 

@@ -12,6 +12,9 @@ use crate::graph::{Along, Binary, Prim, Reduce};
 /// The most multiplications in one matrix's product, and in that of a matrix and a vector.
 const MOST_WORK: usize = 1024;
 const MOST_VECTOR_WORK: usize = 4096;
+/// With no more elements than this in its right factor or its result, a product's vectors are better
+/// along its one long axis, however long.
+const SKINNY: usize = 12;
 /// The longest line that is searched so, and the longest `Iota` that is a constant.
 pub const MOST_SEARCHED: usize = 256;
 
@@ -39,7 +42,9 @@ fn lengths(node: &Node, nodes: &[Node]) -> Option<[usize; 3]> {
 pub fn is_small(node: &Node, nodes: &[Node]) -> bool {
     lengths(node, nodes).is_some_and(|[m, n, k]| {
         let most = if m == 1 || n == 1 { MOST_VECTOR_WORK } else { MOST_WORK };
-        k == 1 || (1..=most).contains(&m.saturating_mul(n).saturating_mul(k))
+        let is_skinny = (1..=SKINNY).contains(&k.saturating_mul(n))
+            || k > 0 && (2..=SKINNY).contains(&m.saturating_mul(n));
+        k == 1 || is_skinny || (1..=most).contains(&m.saturating_mul(n).saturating_mul(k))
     })
 }
 
