@@ -11,6 +11,7 @@ pub fn state() -> Option<PathBuf> {
     Some(Xdg::new().ok()?.state_dir()?.join("tallow"))
 }
 
+#[cfg(any(unix, feature = "cuda"))]
 pub fn cache() -> Option<PathBuf> {
     Some(Xdg::new().ok()?.cache_dir().join("tallow"))
 }

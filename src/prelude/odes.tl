@@ -50,34 +50,37 @@ def _shift_slope(call, own, y, t, shift, moves) {
 
 # The gradients for the start, the times and the parameters, by going back through the steps.
 def _through_steps(call, solved, g, start, ts, own) {
-  moves = [_nudge(p, k + 1) for k, p in enumerate(own)]
+  moves = [_scale(p) * _pattern(p, k + 1) for k, p in enumerate(own)]
   def slopes(state, t) = (call(own, state[0], t), stop_gradient(_shift_slope(call, own, state[0], t, state[1], moves)))
-  return tuple(vjp(solved(slopes, (start, _nudge(start, 0)), ts)[0], [start, ts, *own], g, "zero"))
+  ys = solved(slopes, (start, _pattern(start)), ts)[0]
+  # It is NaN if the cost reads a time that was not reached, and otherwise zero.
+  unknown = sum(primitive("scale", g, where(isnan(ys), ys, zeros_like(ys))))
+  return tuple([share + cast(unknown, share.dtype) for share in vjp(ys, [start, ts, *own], g, "zero")])
 }
 
 # The same for few unknowns, from a shift for each of them.
 def _by_sensitivities(call, solved, g, start, ts, own) {
   flat, parts, _ = _raveled((start, *own), "the unknowns")
-  sizes = stop_gradient(maximum(abs(flat), 1))
+  sizes = _scale(flat)
   first, *moves = parts(eye(flat.size, dtype=flat.dtype) * sizes)
   def slopes(state, t) {
     each = vmap(lambda shift, *moves: _shift_slope(call, own, state[0], t, shift, moves))
     return call(own, state[0], t), each(state[1].T, *moves).T
   }
   ys, shifts = solved(slopes, (start, first.T), ts)
-  # A time that was not reached adds nothing.
-  def along(x) = where(isnan(ys), 0, g * where(isnan(ys), 0, x))
+  # A time that the cost does not read adds nothing, even if it was not reached.
+  def along(x) = primitive("scale", broadcast_to(g, x.shape), x)
   for_start, *for_own = parts(sum(along(moveaxis(shifts, 2, 0)), (1, 2)) / sizes)
   speeds = vmap(lambda y, t: call(own, y, t))(ys, ts)
-  for_ts = inc_subtensor(sum(along(speeds), 1)[0], -sum(for_start * speeds[0]))
+  for_ts = inc_subtensor(sum(along(speeds), 1)[0], -sum(primitive("scale", speeds[0], for_start)))
   return (for_start, cast(for_ts, f64), *for_own)
 }
 
-# It has a least size, since a small number may have as large a derivative as any.
-def _nudge(x, phase) = stop_gradient(maximum(abs(x), 1) * _pattern(x, phase))
+# How far a parameter is moved. That has a least size, since a small number may have as large a derivative as any.
+def _scale(x) = stop_gradient(where(isfinite(x), maximum(abs(x), 1), 1))
 
 # The states at `ts`, and whether all were reached. A state is a tuple: the solution, and perhaps a shift of it
-# or a column for each of several. While shifts are finite, their error is kept within four times the tolerance.
+# or a column for each of several. While shifts are finite, their error is kept within ten times the tolerance.
 def _dormand_prince(f, starts, ts, limits) {
   start, dtype = starts[0], starts[0].dtype
   end = stop_gradient(ts[-1])
@@ -91,9 +94,8 @@ def _dormand_prince(f, starts, ts, limits) {
     misses = [cast(h, dtype) * miss for miss in _mix(_error_weights(), ks)]
     error = squared(misses[0], size)
     if len(y) > 1 {
-      miss, shift = [abs(x) if x.ndim == 1 else sum(where(isfinite(x), abs(x), 0), 1) for x in (misses[1], y[1])]
-      others = squared(miss / 4, size + shift)
-      error = where(isfinite(others), maximum(error, others), error)
+      others = square(misses[1] / (10 * (limits.atol + limits.rtol * maximum(abs(c.y[1]), abs(y[1])))))
+      error = maximum(error, sum(where(isfinite(others), others, 0)) / maximum(others.size, 1))
     }
     error = stop_gradient(error)
     is_good = (error <= 1) & all(isfinite(y[0]))

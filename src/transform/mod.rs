@@ -15,7 +15,9 @@ mod tidy;
 
 pub use crate::graph::as_written;
 pub use algebra::{Simplifier, unsimplified};
-pub use decompose::{Term, Terms, WINDOW_FITS, decompose, evaluation_key, is_composite};
+pub use decompose::{
+    Term, Terms, WINDOW_FITS, decompose, draw, evaluation_key, is_composite, step_key,
+};
 pub use grad::{
     Cotangent, deferred_rule, derive, derive_forward, is_mark, is_ordering, pull_back,
     rematerialised,

@@ -10,6 +10,7 @@ fn f() = cast(uniform(7, dtype=bf16), f32), randint(9, -5, 2 ** 40), permutation
 case("other draws", f)
 fn f(x: f64[n, 3]) = vmap(lambda row: vmap(lambda v: v + normal(3))(row) * uniform(()))(x)
 case("draws in lanes", f, ones((2, 3)))
+case("draws in many lanes", f, ones((9, 3)))
 fn f(x: f64[n]) = grad(sum(scan(lambda c, v: (sin(c * v + uniform(())), c), 1.0, x)[1]), x)
 case("a draw that a loop and its derivative share", f, [1, 2, 3])
 fn f(limit: f64) = while_loop(lambda c: c < limit, lambda c: c + uniform(()), 0.0)

@@ -81,3 +81,15 @@ end = odeint(lambda y, t: -rate * y + sqrt(still), 1.0, [0, 1])[1]
 assert isclose(grad(end, rate), -exp(-2))
 ys = odeint(lambda y, t: rate * y * y, 1.0, [0, 0.25, 2], check=False)
 assert isnan(ys[2]) and isclose(grad(ys[1], rate), 1)
+
+#-- Derivatives are right beside a large state or an infinite parameter, and NaN at a time that is not reached
+for n in [1, 20] {
+  shared k = 0.0
+  for start in [full(n, 1e6), full(n, 300, f32)] {
+    assert isclose(grad(odeint(lambda y, t: cast(k, y.dtype) * cos(30 * t), start, [0, 1])[-1, 0], k), sin(30) / 30, rtol=1e-2)
+  }
+  shared p = [0.5, inf]
+  assert allclose(grad(odeint(lambda y, t: -p[0] * y * (1 - y / p[1]), ones(n), [0, 1])[-1, 0], p), [-exp(-0.5), 0])
+  ys = odeint(lambda y, t: p[0] * y * y, ones(n), [0, 1, 3], check=False)
+  assert isnan(grad(ys[2, 0], p)[0]) and isnan(jvp(ys, p, [1, 0])[2, 0]) and isclose(grad(ys[1, 0], p)[0], 4)
+}

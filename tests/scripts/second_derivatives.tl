@@ -194,3 +194,19 @@ for f in [abs, relu, lambda u: max(stack([u, 3 * u, -u]), 0)] {
 def stepped(p) = scan(lambda h, _: (h + grad(lambda a: sum(abs(a ** 2)))(h), None), p, length=2)[0]
 shared start = [0.0]
 assert grad(sum(stepped(start)), start) == 9
+
+# Kinks within kinks, of unknown lengths; beside a solver; and with slopes that agree only to rounding.
+for f in [lambda u: clip(u, 0, 1), lambda u: relu(relu(u)), lambda u: abs(abs(u) + 1)] { smooth(lambda p: f(p ** 2), [0, 0]) }
+smooth(lambda p: while_loop(lambda c: c[1] < 3, lambda c: (abs(c[0]), c[1] + 1), (p ** 2, 0))[0], [0, 0])
+right(lambda p: abs(p ** 2) + relu(root(lambda x: x ** 3 - 1 - p[0], 1.0)), [0], 16 / 9)
+right(lambda p: abs(mean(p ** 2) - mean(p) ** 2), ones(5), 0.4 * eye(5) - 0.08)
+right(lambda p: relu(sum((log(0.25) - log_softmax(p)) / 4)), zeros(4), eye(4) / 4 - 1 / 16)
+right(lambda p: maximum((1 + p / 5) ** 5, 1 + p), zeros(8), 0.8 * eye(8))
+right(lambda p: max(stack([(1 + p / 5) ** 5, 1 + p]), 0), zeros(8), 0.8 * eye(8))
+right(lambda p: sum(topk(p ** 2 * [1, 2, 4], 2)[0]), [0], 12)
+right(lambda p: sum(topk(p ** 2 * [4, 2, 1], 1, largest=False)[0]), [0], 2)
+honest(lambda p: odeint(lambda y, t: p[0] ** 2 - abs(y), 0.0, [0, 1], max_step=0.01)[-1], [0], 2 - 2 / e)
+honest(lambda p: ptp(p) ** 2, [0, 0], [[2, -2], [-2, 2]])
+honest(lambda p: max(p) * min(p), [0, 0], [[0, 1], [1, 0]])
+honest(lambda p: maximum(p[0], p[1]) * minimum(p[0], p[1]), [0, 0], [[0, 1], [1, 0]])
+honest(lambda p: sqrt(abs(p)) ** 4, [0], 2)

@@ -44,9 +44,14 @@ pub fn step_key<'a>(key: Term<'a>, step: Term<'a>) -> Term<'a> {
 
 /// There is one key, or one for each lane. `None` unless the lengths are known. Each element makes
 /// its whole block, so that a runtime can cut the array anywhere.
-pub fn draw(b: &Terms, distribution: Distribution, site: u32, of: &Expr) -> Option<Result<Expr>> {
-    let (keys, sizes) = of.operands().split_first()?;
-    let (shape, lanes, dtype) = (of.ty().shape()?, keys.ty().rank(), of.dtype());
+pub fn draw(
+    b: &Terms,
+    (distribution, dtype, site): (Distribution, DType, u32),
+    operands: &[Expr],
+) -> Option<Result<Expr>> {
+    let (keys, sizes) = operands.split_first()?;
+    let length = |size: &Expr| usize::try_from(size.fact().int?).ok();
+    let (shape, lanes) = (sizes.iter().map(length).collect::<Option<Vec<_>>>()?, keys.ty().rank());
     let count = b.int(shape[lanes..].iter().product::<usize>() as i64);
     let position = b.attempt(b.iota(&count)).then(|all| b.reshape(all, &sizes[lanes..]));
     let ones = vec![b.int(1); if lanes > 0 { shape.len() - lanes } else { 0 }];

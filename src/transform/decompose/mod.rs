@@ -11,7 +11,7 @@ mod special;
 mod term;
 
 pub use axes::WINDOW_FITS;
-pub use draws::evaluation_key;
+pub use draws::{draw, evaluation_key, step_key};
 pub use term::{Term, Terms};
 
 use crate::array::DType;
@@ -41,8 +41,10 @@ pub fn decompose(rewriter: &dyn Rewriter, expr: &Expr) -> Option<Result<Expr>> {
         }
         Prim::Along { op: Along::Cumprod, axis } => axes::cumprod(b, x, axis),
         Prim::Windows { axis } => axes::windows(b, x, axis.into(), rest),
-        Prim::FoldKey => draws::step_key(b.term(x), b.term(&rest[0])).expr(),
-        Prim::Draw { distribution, site, .. } => draws::draw(b, distribution, site, expr)?,
+        Prim::FoldKey => step_key(b.term(x), b.term(&rest[0])).expr(),
+        Prim::Draw { distribution, dtype, site } => {
+            draw(b, (distribution, dtype, site), expr.operands())?
+        }
         Prim::Linalg(op) => linalg::linalg(b, op, expr.operands())?,
         _ => return None,
     })

@@ -188,7 +188,7 @@ fn binary(
             if !is_formula_of(&g.expr, own) {
                 return Ok(Some(share));
             }
-            level(b, share, &b.equal(left, right)?, &g.expr, &[own])?
+            level(b, share, &b.equal(left, right)?, &g.expr, &[left, right])?
         }
         (Arctan2, _) => {
             // In units of the larger side, the squares neither overflow nor vanish.

@@ -6,12 +6,12 @@ use std::cell::{Cell, RefCell};
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 
-use super::cotangent::{Sweep, passes, sources};
+use super::cotangent::{Sweep, passes};
 use super::forward::{Tangent, tangents};
 use super::kink::is_forward;
 use super::loops::active_carries;
 use super::marks::{KINK, is_marked, is_tie};
-use super::ties::{Jet, Tie, reaching};
+use super::ties::{Jet, Tie, moved_by, reaching};
 use crate::diagnostic::{Result, bail, try_map};
 use crate::graph::{
     Builder, Expr, Flow, Graph, Loop, LoopBuilder, Op, Operands, Part, Prim, Walk, captures,
@@ -52,7 +52,7 @@ impl Scope<'_> {
         let walk = Walk::along(roots.iter().chain(wanted), |x| match loops.get(&x.id()) {
             Some(inner) => &inner.sources,
             None if whole.number(x).is_none_or(|at| whole.operands(at as usize).is_empty()) => &[],
-            None => sources(x),
+            None => moved_by(x),
         });
         let mut moving: HashSet<u64> = self.starts.iter().map(|start| start.0.id()).collect();
         let (mut starts, mut marks) = (self.starts.to_vec(), IndexMap::new());
@@ -154,7 +154,7 @@ impl Scope<'_> {
                         pending.extend(fed(own, 1 + at as usize).map(|at| &of.operands()[at]))
                     }
                 },
-                _ => pending.extend(sources(x)),
+                _ => pending.extend(moved_by(x)),
             }
         }
         needed
@@ -334,7 +334,8 @@ fn replaced<'a>(
             &[]
         }
         Some(own) => std::slice::from_ref(own),
-        None if is_edge(x) => &[],
+        // A tangent may take its lengths from nodes that follow it, and settling changes none.
+        None if is_edge(x) || matches!(x.prim(), Some(Prim::Length { .. })) => &[],
         None => x.operands(),
     });
     if is_circular.get() {

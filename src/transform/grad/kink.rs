@@ -38,7 +38,12 @@ pub fn located(b: &Builder, at: &Expr, g: &Expr) -> Result<Expr> {
     b.select(at, g, &b.number(0.0, g))
 }
 
-/// `share`, marked as `Level` wherever `at` holds and the cotangent `g` is zero.
+/// Where a cost's slope is zero, or NaN, as a product of zero and infinity is.
+fn may_be_level(b: &Builder, slope: &Expr) -> Result<Expr> {
+    b.unary(Unary::Invert, &b.less(&b.number(0.0, slope), &b.unary(Unary::Abs, slope)?)?)
+}
+
+/// `share`, marked as `Level` wherever `at` holds and the cotangent `g` may be zero.
 pub fn level(
     b: &Builder,
     share: Cotangent,
@@ -46,7 +51,7 @@ pub fn level(
     g: &Expr,
     along: &[&Expr],
 ) -> Result<Cotangent> {
-    let is_level = b.binary(Binary::And, at, &b.equal(g, &b.number(0.0, g))?)?;
+    let is_level = b.binary(Binary::And, at, &may_be_level(b, g)?)?;
     Ok(Kink::Level.mark(b, share, &located(b, &is_level, g)?, along))
 }
 
@@ -118,7 +123,7 @@ impl Kink {
         let each = if is_forward(mark) {
             let mut at = within_support(b, place.clone(), h)?;
             if self == Self::Level {
-                at = b.binary(Binary::And, &at, &b.equal(h, &b.number(0.0, h))?)?;
+                at = b.binary(Binary::And, &at, &may_be_level(b, h)?)?;
             }
             // Here `h` is the cost's slope, and one that is computed as zero hides no kink.
             let whole = located(b, &at, &b.mul(h, &b.number(f64::NAN, h))?)?;

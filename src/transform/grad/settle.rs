@@ -33,14 +33,19 @@ pub fn settled(
             Jet { slope: graph.distinct(direction(graph, x, k)?, x.span()), bend: None },
         ))
     })?;
-    // What has no derivative of its own gives the second derivative no curvature to miss.
     let found = Scope { graph, sweep, is_edge: is_fixed, starts: &starts }.settled(&roots, &[]);
-    let Some((new, _)) = found.ok().filter(|found| found.0 != roots) else { return Ok(None) };
     let whole = reaching(&roots, is_fixed);
-    if !whole.exprs.iter().any(|x| is_product(x) && !is_fixed(x)) {
-        return Ok(Some(new));
-    }
-    // The jets of products cost more than a look for ties, and most networks have none.
+    let new = match found {
+        Ok((new, _)) if new == roots => return Ok(None),
+        // The jets of products cost more than a look for ties, and most networks have none.
+        Ok((new, _)) if whole.exprs.iter().any(|x| is_product(x) && !is_fixed(x)) => new,
+        Ok((new, _)) => return Ok(Some(new)),
+        // Something under a side has no second derivative, so a tie cannot be settled.
+        Err(_) => try_map(&roots, |root| {
+            let b = Builder { graph, span: root.span() };
+            b.mul(root, &b.number(f64::NAN, root))
+        })?,
+    };
     let b = &Builder { graph, span: roots[0].span() };
     let Some(is_tied) = any_tie(b, &whole)? else { return Ok(None) };
     let chosen = |(new, old): (&Expr, &Expr)| match new == old {

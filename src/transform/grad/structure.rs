@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::cotangent::{Cotangent, may_stretch_to_nothing};
 use super::kink::{is_formula_of, level};
 use super::support::support;
-use super::ties::{Tie, take_along};
+use super::ties::{Tie, take_along, with_orders_marked};
 use super::{fourier, linalg, loops};
 use crate::array::DType;
-use crate::diagnostic::{Result, error};
+use crate::diagnostic::{Result, error, try_map};
 use crate::graph::{Along, Binary, Builder, Expr, Item, Prim, Reduce, Step, Write};
 
 /// The share of `y`'s operand at `position`; `None` if it is zero.
@@ -65,10 +65,12 @@ pub fn pull_back(
                 path: vec![Step { prim: prim.clone(), arity: operands.len() - 1 }],
                 combine: Some(Binary::Add),
             };
+            // So few operations lie between an `argsort` and the places that `topk` reads.
+            let places = try_map(&operands[1..], |own| with_orders_marked(b, own, 5))?;
             Cotangent::masked(b.on(
                 Prim::Write(Arc::new(write)),
                 &b.zeros_like(x)?,
-                &[std::slice::from_ref(&g.expr), &operands[1..]].concat(),
+                &[std::slice::from_ref(&g.expr), &places].concat(),
             )?)
         }
         Prim::Write(write) => written(b, write, operands, g, position)?,
@@ -86,8 +88,8 @@ fn along(b: &Builder, op: Along, axis: u8, y: &Expr, g: &Cotangent) -> Result<Op
             g.with(loops::suffix_products(b, x, g, at)?).times(b, &shifted(b, y, at)?)?
         }
         Along::Sort => {
-            let ranks = apply(Along::Argsort, &apply(Along::Argsort, x)?)?;
-            g.with(take_along(b, &g.expr, &Tie::Ranks.mark(b, &[&ranks, x], &[at as u8]), at)?)
+            let order = with_orders_marked(b, &apply(Along::Argsort, x)?, 0)?;
+            g.with(take_along(b, &g.expr, &apply(Along::Argsort, &order)?, at)?)
         }
         Along::Argmax | Along::Argmin | Along::Argsort => return Ok(None),
     }))
@@ -135,8 +137,7 @@ fn reduce(
             if !is_formula_of(&g.expr, x) {
                 return Ok(share);
             }
-            let is_tied = b.binary(Binary::And, &wins, &b.less(&b.number(1.0, x), &ties)?)?;
-            level(b, share, &is_tied, &spread, &[x])
+            level(b, share, &b.less(&b.number(1.0, x), &ties)?, &spread, &[x])
         }
         // The product of all the others, without dividing, so that zeros are no exception.
         Reduce::Prod => {

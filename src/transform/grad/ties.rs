@@ -8,9 +8,9 @@
 use super::cotangent::{passes, sources};
 use super::marks::{TIE, is_tie, mark};
 use crate::array::DType;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Result, try_map};
 use crate::graph::{
-    Along, Argument, Binary, Builder, Expr, Graph, Item, Op, Prim, Reduce, Unary, Walk,
+    Along, Argument, Binary, Builder, Expr, Flow, Graph, Item, Op, Prim, Reduce, Unary, Walk,
 };
 
 /// A node's first derivative along one direction, and its second unless that is zero.
@@ -43,8 +43,8 @@ pub enum Tie {
     /// Where an array is largest along some axes, and the array.
     Largest,
     Smallest,
-    /// The ranks of an array along an axis, and the array.
-    Ranks,
+    /// The `argsort` of an array, and the array.
+    Order,
     /// A condition that needs some arrays to be straight, the sum of their squares, and those arrays.
     Origin,
 }
@@ -66,7 +66,7 @@ impl Tie {
             (Self::Side, 0),
             (Self::Largest, 1),
             (Self::Smallest, 1),
-            (Self::Ranks, 1),
+            (Self::Order, 1),
             (Self::Origin, 2),
         ];
         let (kind, first) = *kinds.get(*kind as usize)?;
@@ -91,7 +91,13 @@ impl Tie {
                 &b.int(1),
                 &b.reduce(Reduce::Sum, &b.cast(plain, DType::I64)?, &axes, true)?,
             )?,
-            Self::Ranks => b.equal(&b.int(0), &b.int(0))?,
+            Self::Order => {
+                let sorted = take_along(b, &sides[0], plain, axes[0].into())?;
+                let part = |bounds, at| {
+                    b.along(&sorted, axes[0].into(), Item::Range(bounds), &[&b.int(at)])
+                };
+                b.equal(&part([true, false, false], 1)?, &part([false, true, false], -1)?)?
+            }
         };
         any(b, &tied).map(Some)
     }
@@ -124,11 +130,20 @@ impl Tie {
     ) -> Result<Expr> {
         let (plain, x) = (&mark.operands()[0], &mark.operands()[1]);
         let and = |one: &Expr, other: &Expr| b.binary(Binary::And, one, other);
+        // Slopes that differ by less than their rounding could, beside the curvatures, are alike.
+        let magnified = |slope: &Expr| {
+            let slope = b.wide(slope)?;
+            let scale = if slope.dtype() == DType::F64 { 2f64.powi(34) } else { 2f64.powi(15) };
+            b.mul(&slope, &b.number(scale, &slope))
+        };
         let choose: &dyn Fn(&Expr) -> Result<Expr> = match self {
             Tie::Side => {
-                let ((slope, bend), (other, _)) = (jet(plain)?, jet(x)?);
-                let part =
-                    b.binary(Binary::Or, &b.less(&slope, &other)?, &b.less(&other, &slope)?)?;
+                let ((slope, bend), (other_slope, other_bend)) = (jet(plain)?, jet(x)?);
+                let gap = |one, other| b.unary(Unary::Abs, &b.sub(one, other)?);
+                let part = b.less(
+                    &b.wide(&gap(&bend, &other_bend)?)?,
+                    &magnified(&gap(&slope, &other_slope)?)?,
+                )?;
                 let touches = and(&b.equal(plain, x)?, &b.unary(Unary::Invert, &part)?)?;
                 return b.select(&touches, &bend, plain);
             }
@@ -147,18 +162,25 @@ impl Tie {
                 let tied = b.select(plain, &key, &b.number(f64::NEG_INFINITY, &key))?;
                 and(plain, &b.equal(&key, &b.reduce(Reduce::Max, &tied, axes, true)?)?)
             },
-            Tie::Ranks => &|key| {
+            Tie::Order => &|key| {
                 let (axis, at) = (axes[0], usize::from(axes[0]));
                 let order = |x: &Expr| b.prim(Prim::Along { op: Along::Argsort, axis }, &[x]);
                 let by_key = order(key)?;
-                order(&take_along(b, &by_key, &order(&take_along(b, x, &by_key, at)?)?, at)?)
+                take_along(b, &by_key, &order(&take_along(b, x, &by_key, at)?)?, at)
             },
         };
         let (slope, bend) = jet(x)?;
-        let parts = b.binary(Binary::NotEqual, &choose(&slope)?, &choose(&b.neg(&slope)?)?)?;
+        let (curve, line) = (b.wide(&bend)?, magnified(&slope)?);
+        let (ahead, behind) = (b.add(&curve, &line)?, b.sub(&curve, &line)?);
+        let parts = b.binary(Binary::NotEqual, &choose(&ahead)?, &choose(&behind)?)?;
         let count = b.reduce(Reduce::Sum, &b.cast(&parts, DType::I64)?, axes, true)?;
         b.select(&b.equal(&count, &b.int(0))?, &choose(&bend)?, plain)
     }
+}
+
+/// The operands that a node's derivative goes to. A `custom_grad`'s goes around its result.
+pub fn moved_by(x: &Expr) -> &[Expr] {
+    &sources(x)[usize::from(matches!(x.flow(), Some(Flow::Custom { .. })))..]
 }
 
 /// The nodes under `roots` whose choices a derivative of them may follow, in loops too.
@@ -168,8 +190,23 @@ pub fn reaching<'a>(
 ) -> Walk<'a> {
     Walk::along(roots, |x| match is_edge(x) || x.dtype().is_float() && !passes(x) {
         true => &[],
-        false => sources(x),
+        false => moved_by(x),
     })
+}
+
+/// An array of positions, with any `argsort` of floats that it is a short formula of marked.
+pub fn with_orders_marked(b: &Builder, positions: &Expr, depth: usize) -> Result<Expr> {
+    let is_formula = depth > 0 && positions.dtype() == DType::I64 && positions.ty().rank() > 0;
+    match (positions.op(), positions.operands()) {
+        (&Op::Prim(Prim::Along { op: Along::Argsort, axis }), [x]) if x.dtype().is_float() => {
+            Ok(Tie::Order.mark(b, &[positions, x], &[axis]))
+        }
+        (Op::Prim(_) | Op::Named(_), operands) if is_formula && !is_tie(positions) => {
+            let operands = try_map(operands, |own| with_orders_marked(b, own, depth - 1))?;
+            b.graph.rebuild(positions, operands.into())
+        }
+        _ => Ok(positions.clone()),
+    }
 }
 
 pub fn any(b: &Builder, mask: &Expr) -> Result<Expr> {

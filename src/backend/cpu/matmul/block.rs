@@ -13,7 +13,7 @@ use super::tile::{self, MOST_ROWS, Prefetch, ROWS, VECTORS};
 use crate::backend::simd::{Level, Vector};
 
 /// The most terms that are summed in registers before they are added to the result.
-pub const DEPTH: usize = 256;
+const DEPTH: usize = 256;
 /// The depth at which few enough rows are read at once for the processor to prefetch them all.
 const STREAMING_DEPTH: usize = 16;
 /// The bytes in a row of a packed block.
@@ -106,6 +106,7 @@ impl Blocking {
         scratch: &mut Scratch,
     ) -> Option<Product<V::Scalar>> {
         use super::pairs;
+        const { assert!(DEPTH <= 2 * pairs::PAIRS) };
         let suits = [block.a, block.b]
             .iter()
             .all(|own| matches!(own.widen, Some((crate::array::DType::BF16, _))))
@@ -116,12 +117,13 @@ impl Blocking {
         if !suits {
             return Some(block);
         }
-        // SAFETY: a product of half floats is one of `f32`s, and a strip is finished once it is written.
+        // SAFETY: a product of half floats is one of `f32`s, the scratch holds a block, and a strip is finished once it is written.
         let done = unsafe {
             let finish = |row, count| {
                 ending.into_iter().for_each(|own| own.apply::<L, V>(&block.rows(row, count)))
             };
-            pairs::multiply(&*(&raw const block).cast(), scratch, &finish)
+            let rooms = [scratch.wide_a.as_mut_ptr().cast(), scratch.b.as_mut_ptr().cast()];
+            pairs::multiply(&*(&raw const block).cast(), rooms, &finish)
         };
         (done < block.m).then(|| block.rows(done, block.m))
     }

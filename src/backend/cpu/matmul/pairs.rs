@@ -5,13 +5,13 @@
 
 use std::arch::x86_64::*;
 
-use super::block::{DEPTH, Scratch};
 use super::product::{Matrix, Product};
 use super::tile::MOST_ROWS as ROWS;
 
 const LANES: usize = 16;
 const WIDTH: usize = 2 * LANES;
-const PAIRS: usize = DEPTH / 2;
+/// The most pairs of terms in a block.
+pub const PAIRS: usize = 128;
 /// The bits of `2 ** -56`. Any product of such numbers is a multiple of the least normal `f32`.
 const LEAST: u32 = (127 - 56) << 7;
 
@@ -23,16 +23,16 @@ pub fn is_available() -> bool {
 /// Computes a block's first rows, passing each strip to `finish`, and says how many those were.
 ///
 /// # Safety
-/// The block is valid, of `bf16`s, and of a size that may be packed. The processor has AVX-512, and this [`is_available`].
+/// The block is valid and of `bf16`s. `a` has room for [`PAIRS`] words for each row of a strip, and `b` for
+/// as many for each column, in whole panels. The processor has AVX-512, and this [`is_available`].
 #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512bf16")]
 pub unsafe fn multiply(
     block: &Product<f32>,
-    scratch: &mut Scratch,
+    [a, b]: [*mut u32; 2],
     finish: &dyn Fn(usize, usize),
 ) -> usize {
-    let (a, b) = (scratch.wide_a.as_mut_ptr().cast::<u32>(), scratch.b.as_mut_ptr().cast::<u32>());
     let panels = || (0..block.n).step_by(WIDTH).map(|at| (at, b.wrapping_add(at * PAIRS)));
-    // SAFETY: the parts are within the block, and the scratch has room for its `b` and a strip of `a`.
+    // SAFETY: the parts are within the block, and the caller has the room.
     unsafe {
         for (column, panel) in panels() {
             let part = block.columns(column, WIDTH);

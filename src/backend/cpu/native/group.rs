@@ -47,14 +47,35 @@ fn size(step: &Step, depth: usize) -> Option<usize> {
     })
 }
 
+/// What some steps ask of their function.
+#[derive(Clone, Copy, Default)]
+struct Needs {
+    size: usize,
+    narrow: bool,
+    wide: bool,
+}
+
+impl Needs {
+    /// Adds those of the next step, and says whether one function can still meet them all.
+    fn take(&mut self, next: Self) -> bool {
+        let fits = self.size == 0 || self.size + next.size <= MOST_SIZE;
+        *self = Self {
+            size: self.size + next.size,
+            narrow: self.narrow || next.narrow,
+            wide: self.wide || next.wide,
+        };
+        fits && !(self.narrow && self.wide)
+    }
+}
+
 pub fn compile(code: &mut Code, bases: &[Base], assembler: &Assembler) {
-    // A step's size, and whether it has a loop for narrow registers, and a kernel for wider ones.
-    let measure = |step: &Step| {
-        let size = size(step, 0)?;
-        let is_wide = assembler.isa.register_bytes() > NARROW_BYTES && has_long_vectors(step);
-        Some((size, [has_narrow_loop(step), is_wide])).filter(|own| own.1 != [true; 2])
+    let may_widen = assembler.isa.register_bytes() > NARROW_BYTES;
+    let needs = |step: &Step| {
+        let (size, narrow, wide) =
+            (size(step, 0)?, has_narrow_loop(step), may_widen && has_long_vectors(step));
+        Some(Needs { size, narrow, wide }).filter(|own| !(own.narrow && own.wide))
     };
-    let sizes = Vec::from_iter(code.steps.iter().map(measure));
+    let sizes = Vec::from_iter(code.steps.iter().map(needs));
     // The steps that touch each entry. An output is needed after them all.
     let mut spans: HashMap<u32, Range<usize>> = HashMap::default();
     for (at, note) in code.notes.iter().enumerate() {
@@ -67,14 +88,8 @@ pub fn compile(code: &mut Code, bases: &[Base], assembler: &Assembler) {
     let mut old = std::mem::take(&mut code.steps).into_iter().zip(std::mem::take(&mut code.notes));
     let mut first = 0;
     while first < sizes.len() {
-        let (mut room, mut needs) = (MOST_SIZE, [false; 2]);
-        let fits = |own: &&Option<(usize, [bool; 2])>| {
-            let Some((size, own)) = **own else { return false };
-            needs = [0, 1].map(|at| needs[at] || own[at]);
-            let fits = (size <= room || room == MOST_SIZE) && needs != [true; 2];
-            room = room.saturating_sub(size);
-            fits
-        };
+        let mut run = Needs::default();
+        let fits = |own: &&Option<Needs>| own.is_some_and(|own| run.take(own));
         let count = sizes[first..].iter().take(MOST_STEPS).take_while(fits).count();
         let (mut steps, notes): (Vec<_>, Vec<_>) = old.by_ref().take(count.max(1)).unzip();
         code.notes.push(notes[0].clone());

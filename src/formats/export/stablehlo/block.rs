@@ -74,7 +74,7 @@ impl Emitter<'_> {
                 }
                 Op::Result(number) => results[&node.operands[0]][*number].clone(),
                 // The passes give these no sizes but their own shape.
-                Op::Prim(prim @ (Prim::Broadcast | Prim::Reshape)) => {
+                Op::Prim(prim @ (Prim::Broadcast | Prim::Reshape | Prim::Draw { .. })) => {
                     let sizes = node.shape.iter().map(|&length| Value::int(length as i64));
                     let operands = Vec::from_iter(operands().into_iter().take(1).chain(sizes));
                     self.primitive(writer, prim, &operands, self.span(node))?

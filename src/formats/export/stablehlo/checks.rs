@@ -3,12 +3,17 @@
 use crate::array::DType;
 use crate::diagnostic::Result;
 use crate::graph::{Bounds, Expr, Linalg, Prim, Reduce, spread_bounds};
-use crate::transform::{Term, Terms};
+use crate::transform::{Term, Terms, draw, step_key};
 
 /// A primitive of the IR, as a graph that fails when it does.
 pub fn checked(b: &Terms, prim: &Prim, operands: &[Expr]) -> Result<Expr> {
     let plain = b.on(prim.clone(), &operands[0], &operands[1..]);
     match *prim {
+        // A graph has only one key at a time, where a block may have one for each lane.
+        Prim::FoldKey => step_key(b.term(&operands[0]), b.term(&operands[1])).expr(),
+        Prim::Draw { distribution, dtype, site } => {
+            draw(b, (distribution, dtype, site), operands).unwrap_or(plain)
+        }
         Prim::Extent { count: false, bounds } => start(b, bounds, operands).unwrap_or(plain),
         Prim::Linalg(op) if operands[0].ty().shape().is_some_and(|all| !all.contains(&0)) => {
             linalg(b, op, operands, b.attempt(plain)).expr()
