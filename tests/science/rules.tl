@@ -115,6 +115,6 @@ fn f(x: f64[n]) {
 }
 assert allclose(*f([1, 2, 3]))
 shared h = ones((64, 64))
-def products(block) = dump(grad(sum(block(block(h)) ** 2), h), stage="plan").count("matmul")
+def products(block) = sum(["matmul" in line for line in dump(grad(sum(block(block(h)) ** 2), h), stage="plan").split("\n")])
 def block(h) = tanh(h @ h)
 assert products(remat(block)) == products(block) + 2
