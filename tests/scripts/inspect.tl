@@ -135,7 +135,8 @@ assert "," not in drawn.split('"results"')[1], drawn
 
 # Planning does not wait for a loop that never ends on stand-ins.
 fn doubling(start: f64) = while_loop(lambda c: c < 10, lambda c: c * 2, start)
-assert "each step" in dump(doubling, stage="plan")
+plan = dump(doubling, stage="plan")
+assert "= loop(" in plan and ("each step" in plan or "on the host" in plan), plan
 
 # A check's message may hold the name of a parameter, so a dump leaves it out.
 fn descend(rate: f64) { sgd(sum(total), [total], rate) }

@@ -12,6 +12,7 @@ use rustfft::num_complex::Complex;
 use super::fft_cache::{FftCache, Plan};
 use super::{Context, Shared};
 use crate::array::{DType, Layout, View};
+use crate::backend::simd::{Isa, Level, with_level};
 use crate::diagnostic::Result;
 use crate::graph::{FftKind, Fourier};
 
@@ -45,6 +46,7 @@ struct Bundle {
     first: usize,
     count: usize,
     pitch: usize,
+    isa: Isa,
 }
 
 impl Bundle {
@@ -60,12 +62,19 @@ impl Bundle {
         let start = |line: usize| parts.map(|part| part.start::<T>(self.first + line));
         let strides = parts.map(|part| part.stride);
         if strides == [1; N] {
-            for (line, start) in (0..self.count).map(|line| (line, start(line))) {
-                for at in 0..length {
-                    visit(line * self.pitch + at, start.map(|start| start.wrapping_add(at)));
-                }
-            }
-            return;
+            // SAFETY: the processor has what an `Isa` names.
+            return with_level!(self.isa, L => unsafe {
+                L::enter(
+                    #[inline(always)]
+                    move || {
+                        for (line, start) in (0..self.count).map(|line| (line, start(line))) {
+                            for at in 0..length {
+                                visit(line * self.pitch + at, start.map(|start| start.wrapping_add(at)));
+                            }
+                        }
+                    },
+                )
+            });
         }
         let mut starts = [[std::ptr::null_mut(); N]; BUNDLE];
         (0..self.count).for_each(|line| starts[line] = start(line));
@@ -138,6 +147,7 @@ unsafe fn compute_in<T: FftNum>(
     let reals = if matches!(plan, Plan::Complex(_)) { 0 } else { width * pitch };
     let bytes = (2 * (width * pitch + plan.scratch()) + reals) * size_of::<T>();
     let nanos = width * (20 + points * (2 + points.ilog2() as usize) / 3);
+    let isa = context.isa;
     let transform = Transform { kind: op.kind, plan, points, factor, from: &from, to: &to };
     cache.with_rooms(context.threads().min(bundles), bytes, |rooms| {
         context.share(bundles, nanos, &|range, thread| {
@@ -147,7 +157,7 @@ unsafe fn compute_in<T: FftNum>(
                 rooms[thread % rooms.len()].lock().unwrap_or_else(PoisonError::into_inner)
             });
             for first in range.map(|bundle| bundle * width) {
-                let bundle = Bundle { first, count: width.min(count - first), pitch };
+                let bundle = Bundle { first, count: width.min(count - first), pitch, isa };
                 // SAFETY: these are lines of the operands and of the result, which only this task
                 // takes, and the room has the bytes for a whole bundle.
                 unsafe { transform.run(bundle, room.as_mut_ptr().cast()) }
@@ -194,9 +204,14 @@ impl<T: FftNum> Transform<'_, T> {
                     scatter(points, T::one());
                 }
                 Plan::FromReal(plan) => {
-                    bundle.each([from[0]], points, move |at, [x]: [*mut T; 1]| {
-                        reals.add(at).write(*x)
-                    });
+                    match (bundle.count, from[0].stride) {
+                        (1, 1) => {
+                            reals.copy_from_nonoverlapping(from[0].start(bundle.first), points)
+                        }
+                        _ => bundle.each([from[0]], points, move |at, [x]: [*mut T; 1]| {
+                            reals.add(at).write(*x)
+                        }),
+                    }
                     let length = if kind == FftKind::Rfft { half } else { points };
                     for start in starts {
                         let (terms, rest) = slice(room.add(start), length).split_at_mut(half);
