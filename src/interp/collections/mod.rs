@@ -13,5 +13,5 @@ mod template;
 pub use compare::compare_on_host;
 pub use items::{is_count, position};
 pub use members::{has_method, is_changing, members, method_names, text_keys};
-pub use operators::{elementwise, on_host};
+pub use operators::{elementwise, on_host, on_numbers};
 pub use template::fill_braces;

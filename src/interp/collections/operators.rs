@@ -3,7 +3,7 @@
 use super::compare::may_be_array;
 use super::items::{is_count, like};
 use super::template::fill_percents;
-use crate::array::{DType, check_available, reserved};
+use crate::array::{DType, Number, check_available, reserved};
 use crate::diagnostic::{Result, bail, error};
 use crate::graph::{Binary, Prim, Unary};
 use crate::interp::Interp;
@@ -33,27 +33,32 @@ pub fn elementwise(operator: Operator) -> Option<Binary> {
 /// The common cases of arithmetic on host numbers. The rest go the way of arrays, with the same meaning.
 #[inline(always)]
 pub fn on_host(operator: Operator, left: &Value, right: &Value) -> Option<Value> {
+    on_numbers(operator, left.plain_number()?, right.plain_number()?).map(Value::from)
+}
+
+#[inline(always)]
+pub fn on_numbers(operator: Operator, left: Number, right: Number) -> Option<Number> {
     let (a, b) = match (left, right) {
-        (&Value::Int(a), &Value::Int(b)) => match operator {
-            Operator::Add => return a.checked_add(b).map(Value::Int),
-            Operator::Subtract => return a.checked_sub(b).map(Value::Int),
-            Operator::Multiply => return a.checked_mul(b).map(Value::Int),
-            Operator::FloorDivide if b > 0 => return Some(Value::Int(a.div_euclid(b))),
-            Operator::Mod if b > 0 => return Some(Value::Int(a.rem_euclid(b))),
+        (Number::Int(a), Number::Int(b)) => match operator {
+            Operator::Add => return a.checked_add(b).map(Number::Int),
+            Operator::Subtract => return a.checked_sub(b).map(Number::Int),
+            Operator::Multiply => return a.checked_mul(b).map(Number::Int),
+            Operator::FloorDivide if b > 0 => return Some(Number::Int(a.div_euclid(b))),
+            Operator::Mod if b > 0 => return Some(Number::Int(a.rem_euclid(b))),
             Operator::Divide => (a as f64, b as f64),
-            Operator::Power if b < 0 => return Some(Value::Float((a as f64).powf(b as f64))),
-            Operator::Power => return a.checked_pow(b.try_into().ok()?).map(Value::Int),
+            Operator::Power if b < 0 => return Some(Number::Float((a as f64).powf(b as f64))),
+            Operator::Power => return a.checked_pow(b.try_into().ok()?).map(Number::Int),
             Operator::ShiftLeft if (0..63).contains(&b) => {
-                return a.checked_mul(1 << b).map(Value::Int);
+                return a.checked_mul(1 << b).map(Number::Int);
             }
             _ => return None,
         },
-        (&Value::Float(a), &Value::Float(b)) => (a, b),
-        (&Value::Float(a), &Value::Int(b)) => (a, b as f64),
-        (&Value::Int(a), &Value::Float(b)) => (a as f64, b),
+        (Number::Float(a), Number::Float(b)) => (a, b),
+        (Number::Float(a), Number::Int(b)) => (a, b as f64),
+        (Number::Int(a), Number::Float(b)) => (a as f64, b),
         _ => return None,
     };
-    Some(Value::Float(match operator {
+    Some(Number::Float(match operator {
         Operator::Add => a + b,
         Operator::Subtract => a - b,
         Operator::Multiply => a * b,

@@ -3,6 +3,7 @@
 //! It knows no built-in function and no command.
 
 mod declare;
+mod numbers;
 mod scope;
 mod statements;
 mod terms;

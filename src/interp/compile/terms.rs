@@ -263,9 +263,12 @@ impl Compiler<'_> {
         let link = |(operator, term): &(Operator, Term)| {
             Ok((*operator, self.term(term)?, self.at(&first.span.to(&term.span))))
         };
-        let links = try_map(links.iter(), link)?;
-        let first = self.term(first)?;
+        let (links, first, arithmetic) =
+            (try_map(links.iter(), link)?, self.term(first)?, self.arithmetic(first, links));
         Ok(Box::new(move |interp, frame| {
+            if let Some(number) = arithmetic.as_ref().and_then(|own| own.value(interp, frame)) {
+                return Ok(number.into());
+            }
             let mut left = first(interp, frame)?;
             for (operator, right, at) in &links {
                 let right = right(interp, frame)?;

@@ -113,6 +113,15 @@ impl Value {
         matches!(self, Self::Int(_) | Self::Float(_))
     }
 
+    #[inline(always)]
+    pub fn plain_number(&self) -> Option<Number> {
+        match *self {
+            Self::Int(x) => Some(Number::Int(x)),
+            Self::Float(x) => Some(Number::Float(x)),
+            _ => None,
+        }
+    }
+
     /// Drops it, which for a plain number costs no call.
     #[inline(always)]
     pub fn discard(self) {
@@ -245,6 +254,7 @@ impl Value {
 }
 
 impl From<Number> for Value {
+    #[inline(always)]
     fn from(number: Number) -> Self {
         match number {
             Number::Bool(x) => Self::Bool(x),

@@ -201,14 +201,11 @@ impl Scope<'_> {
     /// The mask of a kink in a tangent reads the choices that follow the kink. Those are settled by
     /// that very tangent, so the mask takes them as they were made.
     fn without_later_ties(&self, tangents: &[Expr]) -> Result<Vec<Expr>> {
-        let (walk, rebuilt) =
-            (Walk::pruned(tangents, self.is_edge), |old: &Expr, operands: Operands| {
-                if operands.is_empty() {
-                    Ok(old.clone())
-                } else {
-                    self.graph.rebuild_quietly(old, operands)
-                }
-            });
+        let walk = Walk::pruned(tangents, self.is_edge);
+        let rebuilt = |old: &Expr, operands: Operands| match operands.is_empty() {
+            true => Ok(old.clone()),
+            false => self.graph.rebuild_quietly(old, operands),
+        };
         let is_kink = |x: &Expr| is_marked(x, KINK) && is_forward(x) && !(self.is_edge)(x);
         let masks =
             Vec::from_iter(walk.exprs.iter().filter(|x| is_kink(x)).map(|x| &x.operands()[1]));
