@@ -59,17 +59,16 @@ def _chain(point, first, draws, warmup, target, max_depth) {
   dtype = first.x.dtype
   def iterate(c, flags) {
     path = _trajectory(point, c.at, c.scale, cast(exp(c.tuning.log_step), dtype), max_depth)
+    is_warm, is_last, ends_window = flags[0], flags[1], flags[2]
     tuning = _tuned(c.tuning, path.acceptance, target)
     moments = _with_draw(c.moments, stack([path.chosen.x, path.chosen.slope]))
-    is_warm, is_last, ends_window = flags[0], flags[1], flags[2]
     tuning["log_step"] = where(is_last, tuning.mean_log_step, tuning.log_step)
     new = {
-      "at": path.chosen,
       "scale": cond(ends_window, _adapted_scale(moments, c.scale), c.scale),
-      "tuning": _pick(ends_window, _new_tuning(0.5), _pick(is_warm, tuning, c.tuning)),
+      "tuning": _pick(ends_window, _new_tuning(0.5), tuning),
       "moments": _pick(ends_window, _no_moments(first.x), moments),
     }
-    return new, (path.chosen.x, path.chosen.logp, path.steps, path.has_diverged)
+    return dict(cond(is_warm, new, {name: c[name] for name in new}), at=path.chosen), (path.chosen.x, path.chosen.logp, path.steps, path.has_diverged)
   }
   start = {"at": first, "scale": eye(first.x.size, dtype=dtype) if _is_dense(first.x) else ones_like(first.x), "tuning": _new_tuning(0.1), "moments": _no_moments(first.x)}
   last, rows = scan(iterate, start, concatenate([_warmup_flags(warmup), zeros((draws, 3), bool)]))
@@ -140,21 +139,23 @@ def _adapted_scale(moments, old) {
 def _trajectory(point, at, scale, step, max_depth) {
   momentum = normal(at.x.shape, dtype=at.x.dtype)
   energy = _kinetic(momentum) - at.logp
-  def pull(slope) = slope @ scale if scale.ndim == 2 else scale * slope
+  def pulled(end) = dict(end, pull=end.slope @ scale if scale.ndim == 2 else scale * end.slope)
   def leap(s, way) {
-    half = s.p + way / 2 * pull(s.end.slope)
+    half = s.p + way / 2 * s.end.pull
     end = point(s.end.x + way * (scale @ half if scale.ndim == 2 else scale * half))
-    p = half + way / 2 * pull(end.slope)
+    next = pulled(end)
+    p = half + way / 2 * next.pull
     change = energy - (_kinetic(p) - end.logp)
     has_diverged = ~(abs(change) < inf) | (change < -1000)
-    change = where(has_diverged, -inf, change)
-    weight = logaddexp(s.weight, change)
+    # Only a chain that is still far from the bulk can gain so much.
+    own = where(has_diverged, 0, exp(minimum(change, 600)))
+    weight = s.weight + own
     merged = _merged(s.trees, p, s.count)
     luck, coin = _tossed(s.luck)
     return {
-      "end": end, "p": p, "count": s.count + 1, "weight": weight, "turned": merged.turned,
-      "chosen": _pick(coin < exp(change - weight), end, s.chosen), "trees": merged.trees, "luck": luck,
-      "acceptance": s.acceptance + exp(minimum(change, 0)), "has_diverged": has_diverged,
+      "end": next, "p": p, "count": s.count + 1, "weight": weight, "turned": merged.turned,
+      "chosen": _pick(coin * weight < own, end, s.chosen), "trees": merged.trees, "luck": luck,
+      "acceptance": s.acceptance + minimum(own, 1), "has_diverged": has_diverged,
     }
   }
   def double(c) {
@@ -164,7 +165,7 @@ def _trajectory(point, at, scale, step, max_depth) {
     way, whole = where(flips, -c.way, c.way), c.trees[c.depth]
     (end, p), other = _pick(flips, (c.other, (c.end, c.p)), ((c.end, c.p), c.other))
     first = {
-      "end": end, "p": p, "count": c.count, "weight": array(-inf, f64), "turned": -1, "chosen": end, "luck": luck,
+      "end": end, "p": p, "count": c.count, "weight": array(0, f64), "turned": -1, "chosen": c.chosen, "luck": luck,
       "trees": set_subtensor(c.trees[c.depth], stack([other[1], p, whole[2]])), "acceptance": c.acceptance, "has_diverged": False,
     }
     s = while_loop(lambda s: (s.count < 2 * c.count) & (s.turned < 0) & ~s.has_diverged, lambda s: leap(s, way), first)
@@ -172,14 +173,14 @@ def _trajectory(point, at, scale, step, max_depth) {
     is_sound = ~s.has_diverged & ((s.turned < 0) | (s.turned == c.depth))
     return {
       "end": s.end, "p": s.p, "other": other, "way": way, "count": s.count, "depth": c.depth + 1, "luck": s.luck,
-      "chosen": _pick(is_sound & (coin < exp(s.weight - c.weight)), s.chosen, c.chosen), "trees": s.trees,
-      "weight": logaddexp(c.weight, s.weight), "acceptance": s.acceptance,
+      "chosen": _pick(is_sound & (coin * c.weight < s.weight), s.chosen, c.chosen), "trees": s.trees,
+      "weight": c.weight + s.weight, "acceptance": s.acceptance,
       "has_diverged": s.has_diverged, "is_over": s.has_diverged | (s.turned >= 0),
     }
   }
   first = {
-    "end": at, "p": momentum, "other": (at, momentum), "way": step, "count": 1, "depth": 0, "chosen": at,
-    "trees": broadcast_to(momentum, (max_depth + 1, 3, at.x.size)), "weight": array(0, f64),
+    "end": pulled(at), "p": momentum, "other": (pulled(at), momentum), "way": step, "count": 1, "depth": 0, "chosen": at,
+    "trees": broadcast_to(momentum, (max_depth + 1, 3, at.x.size)), "weight": array(1, f64),
     "acceptance": array(0, f64), "has_diverged": False, "is_over": False, "luck": cast(uniform(dtype=f64) * 2 ** 53, i64),
   }
   c = while_loop(lambda c: ~c.is_over & (c.depth < max_depth), double, first)
