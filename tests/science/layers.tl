@@ -79,3 +79,8 @@ loss, g = f([2, -100, 0])
 assert isclose(loss, cross_entropy(z[::2], [2, 0])) and allclose(g, grad(cross_entropy(z[::2], [2, 0]), z))
 loss, g = f([-100] * 3)
 assert isnan(loss) and array_equal(g, zeros((3, 3))) and "labels must be" in fails(lambda: f([0, -1, 0]))
+
+#-- A gradient does not stop silently at the first few of a finished call's result
+shared w = [1.0, 3.0, 2.0]
+fn squares() = w * w
+assert "stop silently" in fails(lambda: grad(sum(topk(squares(), 2)[0]) + sum(w), w))

@@ -135,9 +135,9 @@ fn plain_top(interp: &mut Interp, arguments: &[Value]) -> Result<Value> {
         let axis = if axis < 0 { axis + x.rank() as i64 } else { axis };
         interp.engine.evaluator.top(x, axis.try_into().ok()?, count.try_into().ok()?, largest)
     });
-    Ok(found
-        .transpose()?
-        .map_or(Value::None, |both| Value::tuple(both.map(|it| Tensor::from(it).into()).into())))
+    let Some([values, positions]) = found.transpose()? else { return Ok(Value::None) };
+    let marks = x.marks.clone().filter(|_| values.dtype().is_float());
+    Ok(Value::tuple(vec![Tensor { marks, ..values.into() }.into(), Tensor::from(positions).into()]))
 }
 
 /// The array in the dtype that it is summed in, and the dtype of the result.
