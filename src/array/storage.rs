@@ -161,7 +161,7 @@ impl Array {
     /// Another arrangement of this array's elements.
     ///
     /// # Safety
-    /// Every offset of `layout` is one of this array's.
+    /// Every offset of `layout` is that of an element of this array's buffer.
     pub unsafe fn with_layout(&self, layout: Layout) -> Self {
         let (buffer, dtype) = (self.0.buffer.clone(), self.0.dtype);
         Self(Rc::new(Parts { buffer, dtype, layout, whole: None }))

@@ -246,9 +246,10 @@ impl Evaluator {
         target: &Array,
         operands: impl IntoIterator<Item = &'a Array>,
     ) -> Result<Pending<'a>> {
-        let operands: SmallVec<[View; 6]> = operands.into_iter().map(Array::view).collect();
-        assert!(operands[0].dtype == target.dtype(), "a write keeps its target's dtype");
-        Pending::new(self.isa, write, target.shape(), &operands)
+        let mut views = SmallVec::<[View; 6]>::new();
+        operands.into_iter().for_each(|operand| views.push(operand.view()));
+        assert!(views[0].dtype == target.dtype(), "a write keeps its target's dtype");
+        Pending::new(self.isa, write, target.shape(), &views)
     }
 
     /// Makes all the writes, in order, or none. A fault's node is a position among them.
@@ -272,19 +273,22 @@ impl Evaluator {
             // SAFETY: each type rule has passed, and every target has just been unshared.
             return unsafe { device.write(&writes.collect::<Vec<_>>()) };
         }
-        let mut pending: SmallVec<[(Pending, *mut u8); 1]> = SmallVec::new();
-        for ((write, target, operands), at) in writes.zip(0..) {
+        // The last write is made where it is checked, since moving it costs as much as a short line.
+        let (mut earlier, mut writes) = (Vec::new(), writes.zip(0..).peekable());
+        while let Some(((write, target, operands), at)) = writes.next() {
             let mut target = target.borrow_mut();
             target.unshare(&self.pool).map_err(Fault::at(at))?;
-            pending.push((
-                self.pending(write, &target, operands).map_err(Fault::at(at))?,
-                target.data(),
-            ));
-        }
-        for (write, target) in &pending {
-            // SAFETY: the write was made for its target, which is contiguous and alone in its
-            // buffer. A second `unshare` leaves that where it is.
-            unsafe { write.apply(*target) }
+            let own =
+                (self.pending(write, &target, operands).map_err(Fault::at(at))?, target.data());
+            if writes.peek().is_some() {
+                earlier.push(own);
+                continue;
+            }
+            for (write, target) in earlier.iter().chain([&own]) {
+                // SAFETY: the write was made for its target, which is contiguous and alone in its
+                // buffer. A second `unshare` leaves that where it is.
+                unsafe { write.apply(*target) }
+            }
         }
         Ok(())
     }

@@ -11,13 +11,15 @@ use super::strength::as_products;
 use crate::array::{Array, DType, Pool};
 use crate::diagnostic::{Result, Span};
 use crate::graph::{
-    Binary, Body, Expr, Flow, Graph, Item, Op, Operands, Prim, Rewriter, Step, Walk, Write,
-    item_operands, spread_bounds,
+    Binary, Body, Builder, Expr, Flow, Graph, Item, Op, Operands, Prim, Rewriter, Step, Walk,
+    Write, item_operands, spread_bounds,
 };
 use crate::transform::{Masked, average_in_range, decompose, is_ordering, simplify, stabilise};
 
 /// A folded constant may have this many elements even if its operands have fewer.
 const SMALL: usize = 4096;
+/// A constant with no more elements is read as it is, even if they are equal.
+const LEAST_FILL: usize = 16;
 
 /// The evaluation of primitives on values, which is the one constant folder.
 pub trait Evaluate {
@@ -208,9 +210,25 @@ impl Optimiser<'_> {
             }
             Prim::Binary(_) => Ok(as_products(self.graph, &expr)?.unwrap_or(expr)),
             Prim::Index(items) if items.iter().any(is_range) => self.windowed(prim, operands, span),
+            Prim::Concatenate { .. } => {
+                let parts = operands.iter().map(|part| self.as_fill(part));
+                self.graph.apply(prim.clone(), parts.collect::<Result<_>>()?, span)
+            }
             Prim::Write(write) => self.windowed_write(write, operands, span),
             _ => Ok(expr),
         }
+    }
+
+    /// Padding is one number, spread. As an array it would have a layout, which might not be its neighbour's.
+    fn as_fill(self, part: &Expr) -> Result<Expr> {
+        let is_uniform = |array: &&Array| {
+            let size = array.dtype().size();
+            array.size() > LEAST_FILL
+                && array.as_bytes().is_some_and(|all| all[size..] == all[..all.len() - size])
+        };
+        let Some(array) = part.constant().filter(is_uniform) else { return Ok(part.clone()) };
+        let b = Builder { graph: self.graph, span: part.span() };
+        b.broadcast(&b.constant(Array::scalar(array.dtype(), array.get(0))), &b.lengths(part)?)
     }
 
     /// A failure is left in the graph, to be reported by the call that meets it.

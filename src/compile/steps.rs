@@ -3,6 +3,7 @@
 //! is the core. A `vmap` is a loop with no carry, and has a core only where `vmap.rs` has no rule.
 
 use super::builder::BlockBuilder;
+use super::fusion::is_cheap;
 use super::ir::{Block, Effects, Kind, Loop, Node, Op, Unit};
 use super::prepare::prepare;
 use super::runs::{even_length, in_runs, whole_runs};
@@ -14,6 +15,8 @@ use crate::graph::{Binary, Prim};
 /// A loop of fewer steps is left as it is, unless it is a `vmap` over arrays of at most `SHORT` elements.
 pub const LEAST_STEPS: usize = 8;
 const SHORT: usize = 16;
+/// An array with more elements gains nothing from the lanes of other steps.
+const LONG: usize = 256;
 /// A run has a lane for each so many bytes of the target's, at the most.
 const LANE_BYTES: usize = 128;
 /// So many lanes go through a loop together, on a target that plans loops itself.
@@ -28,6 +31,21 @@ struct Facts {
     /// It can be computed only a step at a time, or needs what can.
     waits: bool,
     in_core: bool,
+}
+
+/// Which nodes make a long array of a few numbers that vary, by light work. Computing one in the step
+/// costs less than reading it back.
+fn spread(step: &Block, facts: &[Facts]) -> Vec<bool> {
+    let mut found: Vec<bool> = Vec::with_capacity(facts.len());
+    for node in &step.nodes {
+        let is_few = |&own: &u32| {
+            let at = own as usize;
+            !facts[at].varies || found[at] || step[own].size() * SHORT <= node.size()
+        };
+        let is_light = node.prim().is_some_and(is_cheap);
+        found.push(is_light && node.size() > LONG && node.operands.iter().all(is_few));
+    }
+    found
 }
 
 pub struct Split {
@@ -103,10 +121,12 @@ impl Split {
             facts[at] = Facts { varies, waits: waits || in_core, in_core };
         }
 
+        let is_spread = spread(step, &facts);
         self.carries.iter().for_each(|&carry| facts[step.outputs[carry] as usize].in_core = true);
         for (at, node) in step.nodes.iter().enumerate().rev() {
             let Facts { varies, waits, in_core } = facts[at];
-            if in_core && varies && !waits && node.slot().is_none() && !node.is_view(&step.nodes) {
+            let is_work = node.slot().is_none() && !node.is_view(&step.nodes) && !is_spread[at];
+            if in_core && varies && !waits && is_work {
                 self.early.push(at as u32);
             } else if in_core {
                 node.operands.iter().for_each(|&own| facts[own as usize].in_core = true);

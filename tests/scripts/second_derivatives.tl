@@ -163,6 +163,21 @@ honest(lambda x: relu(x) ** 2 + relu(-x) ** 2, [0], 2)
 for f in [relu, lambda x: maximum(0, x), lambda x: clip(x, 0, 1), lambda x: clip(x, -1, 0)] { honest(lambda x: f(x) ** 2, [0], nan) }
 right(lambda x: relu(x) ** 2, [-1, 2], [[0, 0], [0, 2]])
 
+# So may those that feed a layer.
+row = array([[2.0, 1]])
+for f in [relu, lambda u: maximum(u, 0), lambda u: clip(u, 0, 5), lambda u: max(stack([u, 0 * u]), 0)] {
+  def layer(p) = f(p)[:, None] @ row
+  honest(lambda p: layer(p) ** 2 + layer(-p) ** 2, [0, 0], 10 * eye(2))
+  honest(lambda p: cos(layer(p) - layer(-p)), [0], -5)
+  honest(lambda p: layer(p) ** 2, [0], nan)
+  right(lambda p: layer(p) ** 2, [-1, 2], [[0, 0], [0, 10]])
+}
+
+# A first derivative keeps its conventions inside a second.
+shared blank = zeros(2)
+slope = grad(sum(relu(blank)[:, None] @ row) + sum(blank ** 2 + blank), blank)
+assert array_equal(grad(sum(slope ** 2), blank), [4, 4])
+
 # Dead units, zero inputs and equal neighbours leave a network's curvature finite.
 shared first = [[1.0, -1], [2, -3]]; shared second = [[1.0, -2], [3, 1]]; shared bias = zeros(2)
 weights = [first, second, bias]

@@ -8,9 +8,10 @@ use super::machine::{ARENA_BYTES, Machine};
 use super::notes::{Doing, Note};
 use super::place::Base;
 use super::steps::{Code, Step};
-use crate::array::{Array, DType, Layout, Number, Shape, byte_text};
+use crate::array::{Array, DType, Layout, Number, Pool, Shape, byte_text};
 use crate::backend::interface::{Hooks, Lines, Plan};
 use crate::compile::Fault;
+use crate::diagnostic::Result;
 use crate::graph::{Type, listed};
 
 pub struct Output {
@@ -19,6 +20,33 @@ pub struct Output {
     pub shape: Shape,
     /// An earlier output has this same memory.
     pub repeats: Option<usize>,
+    /// If it is only a part of its memory: its offset there, and the elements of the whole.
+    pub part: Option<(isize, usize)>,
+}
+
+impl Output {
+    /// # Safety
+    /// It is not read until a step has filled its memory.
+    #[inline(never)]
+    unsafe fn as_part(
+        &self,
+        (offset, size): (isize, usize),
+        (earlier, table): (&[Array], &mut [*mut u8]),
+        pool: &Pool,
+    ) -> Result<Array> {
+        // SAFETY: the planner found the part within the whole, which an earlier part holds too.
+        unsafe {
+            let whole = match self.repeats {
+                Some(at) => earlier[at].clone(),
+                None => {
+                    let whole = Array::blank(self.dtype, &[size], pool)?;
+                    table[self.base as usize] = whole.data();
+                    whole
+                }
+            };
+            Ok(whole.with_layout(Layout { offset, ..Layout::contiguous(&self.shape) }))
+        }
+    }
 }
 
 pub struct CpuPlan {
@@ -106,7 +134,12 @@ impl Plan for CpuPlan {
                 table[entry] = unsafe { packing.of(&slots[*slot], &self.machine) };
             }
         }
-        for Output { base, dtype, shape, repeats } in &self.outputs {
+        for output @ Output { base, dtype, shape, repeats, part } in &self.outputs {
+            if let &Some(part) = part {
+                // SAFETY: as for a whole output, below.
+                outputs.push(unsafe { output.as_part(part, (outputs, table), pool)? });
+                continue;
+            }
             let whole = match (&self.bases[*base as usize], repeats) {
                 (_, Some(earlier)) => &outputs[*earlier],
                 (Base::Slot(slot), _) => &slots[*slot],

@@ -1,6 +1,6 @@
 //! One operation on values, at once.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::mem::MaybeUninit;
 use std::rc::Rc;
@@ -15,14 +15,17 @@ use super::quick::Hint;
 use crate::array::{Array, DType, Layout, Shape, View, with_element};
 use crate::compile::identity;
 use crate::diagnostic::Result;
-use crate::graph::Prim;
+use crate::graph::{Prim, Reduce};
 
 /// Up to this time, an operation on arrays that are whole or scalar needs no kernel around it.
 const DIRECT_NANOS: usize = 8_000;
 /// The bytes through which a scalar is repeated.
-const SPREAD_BYTES: usize = 2048;
-/// Up to here a row is summed in one loop.
+const SPREAD_BYTES: usize = 4096;
+/// Up to here a row is reduced in one loop. A longer sum would lose digits so.
 const DIRECT_ROW: usize = 4096;
+const DIRECT_SEARCH: usize = 64 << 10;
+/// An operation goes by pieces of this many bytes.
+const PIECE_BYTES: usize = 8 << 10;
 
 /// From this size on, the result of transposed operands is transposed too.
 const LEAST_TRANSPOSED: usize = 1024;
@@ -47,11 +50,13 @@ fn transposed_order(operands: &[&Array], shape: &[usize]) -> Option<Shape> {
 pub struct Values {
     pub machine: Rc<Machine>,
     recent: RefCell<VecDeque<Recent>>,
+    /// Every other operation goes backward, and so starts with what the last left in the first cache.
+    is_backward: Cell<bool>,
 }
 
 impl Values {
     pub fn new(machine: Rc<Machine>) -> Self {
-        Self { machine, recent: RefCell::default() }
+        Self { machine, recent: RefCell::default(), is_backward: Cell::default() }
     }
 
     /// # Safety
@@ -95,7 +100,8 @@ impl Values {
                 }
                 Prim::Reduce { op, .. }
                     if size == 1
-                        && operands[0].size() <= DIRECT_ROW
+                        && operands[0].size()
+                            <= if *op == Reduce::Sum { DIRECT_ROW } else { DIRECT_SEARCH }
                         && views[0].layout().is_contiguous()
                         && let Some(run) = self.machine.isa.reduce_rows(*op, dtype) =>
                 {
@@ -178,7 +184,8 @@ impl Values {
             return false;
         }
         let mut room = MaybeUninit::<[[u64; SPREAD_BYTES / 8]; 3]>::uninit();
-        let (mut streams, mut chunk) = ([(std::ptr::null(), 0); 3], size);
+        let (mut streams, mut chunk) =
+            ([(std::ptr::null(), 0); 3], size.min(PIECE_BYTES / last.size()));
         for (at, view) in operands.iter().enumerate() {
             streams[at] = (view.first(), view.dtype.size());
             if !is_whole(view) {
@@ -192,15 +199,17 @@ impl Values {
                 streams[at] = (spread.cast_const(), 0);
             }
         }
-        let (run, mut done) = (self.machine.isa.elementwise(prim, last), 0);
-        while done < size {
+        let (run, is_backward) = (self.machine.isa.elementwise(prim, last), self.is_backward.get());
+        let pieces = if size == chunk { 1 } else { size.div_ceil(chunk) };
+        self.is_backward.set(is_backward ^ (pieces > 1));
+        for piece in 0..pieces {
+            let done = chunk * if is_backward { pieces - 1 - piece } else { piece };
             let [a, b, c] = std::array::from_fn(|at| {
                 let (first, width) = streams[at.min(operands.len() - 1)];
                 first.wrapping_add(done * width)
             });
             // SAFETY: each operand has these elements, or a chunk of its one.
             unsafe { run(chunk.min(size - done), out.add(done * dtype.size()), a, b, c) };
-            done += chunk;
         }
         true
     }

@@ -2,11 +2,11 @@
 
 use std::any::Any;
 use std::cell::RefCell;
+use std::f64::consts::PI;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use rustfft::num_complex::Complex;
-use rustfft::{Fft, FftNum, FftPlanner};
+use rustfft::{Fft, FftDirection, FftNum, FftPlanner};
 
 use crate::array::{DType, check_available, reserved};
 use crate::diagnostic::Result;
@@ -31,27 +31,27 @@ pub struct FftCache {
 pub type PlanKey = (usize, DType, FftKind);
 
 #[derive(Clone)]
-pub enum Plan<T> {
-    Complex(Arc<dyn Fft<T>>),
-    FromReal(Arc<dyn RealToComplex<T>>),
-    ToReal(Arc<dyn ComplexToReal<T>>),
+pub struct Plan<T> {
+    pub fft: Arc<dyn Fft<T>>,
+    /// An even number of reals is transformed as half as many complex numbers. These factors
+    /// part the terms of the even reals from those of the odd ones.
+    pub twiddles: Option<Arc<[Complex<T>]>>,
 }
 
 impl<T: FftNum> Plan<T> {
     fn new(kind: FftKind, points: usize) -> Self {
-        match kind {
-            FftKind::Fft => Self::Complex(FftPlanner::new().plan_fft_forward(points)),
-            FftKind::Ifft => Self::Complex(FftPlanner::new().plan_fft_inverse(points)),
-            FftKind::Rfft => Self::FromReal(RealFftPlanner::new().plan_fft_forward(points)),
-            FftKind::Irfft => Self::ToReal(RealFftPlanner::new().plan_fft_inverse(points)),
-        }
-    }
-
-    pub fn scratch(&self) -> usize {
-        match self {
-            Self::Complex(plan) => plan.get_inplace_scratch_len(),
-            Self::FromReal(plan) => plan.get_scratch_len(),
-            Self::ToReal(plan) => plan.get_scratch_len(),
+        let is_paired = matches!(kind, FftKind::Rfft | FftKind::Irfft) && points.is_multiple_of(2);
+        let (direction, sign) = match kind.is_inverse() {
+            true => (FftDirection::Inverse, 1.0),
+            false => (FftDirection::Forward, -1.0),
+        };
+        let half = points as f64 / 2.0;
+        // Sines of at most a right angle are exact where they are 0 or 1.
+        let sine = |part: f64| T::from_f64((PI * part / half).sin()).expect("it is a float");
+        let twiddle = |k: f64| Complex::new(-sine(k.min(half - k)), sine(sign * (half / 2.0 - k)));
+        Self {
+            fft: FftPlanner::new().plan_fft(if is_paired { points / 2 } else { points }, direction),
+            twiddles: is_paired.then(|| (0..points / 2).map(|k| twiddle(k as f64)).collect()),
         }
     }
 }

@@ -1,9 +1,11 @@
-//! Fourier transforms along one axis, on rustfft and realfft.
+//! Fourier transforms along one axis, on rustfft.
 //!
-//! Those take interleaved lines that they may overwrite, so a few lines at a time are gathered into
+//! That takes interleaved lines that it may overwrite, so a few lines at a time are gathered into
 //! a thread's own room, transformed there, and scaled on their way out. Each line is transformed by
 //! itself, so neither its neighbours nor the threads change its result.
 
+use std::ops::Range;
+use std::slice::from_raw_parts_mut as slice;
 use std::sync::PoisonError;
 
 use rustfft::FftNum;
@@ -20,6 +22,7 @@ use crate::graph::{FftKind, Fourier};
 const BUNDLE: usize = 16;
 /// Lines in a room are this much further apart than their length, to fall in different cache sets.
 const PADDING: usize = 4;
+const ALIGNMENT: usize = 64;
 
 /// The lines of one real array along the transform's axis.
 struct Lines {
@@ -50,46 +53,51 @@ struct Bundle {
 }
 
 impl Bundle {
-    /// Calls `visit` for `length` positions of each line, with the place in the room and the
-    /// element's address in each of `parts`.
+    /// Calls `visit` for some positions of each line, with the line's place in the room, the
+    /// position, and the element's address in each of `parts`.
     #[inline(always)]
     fn each<T, const N: usize>(
         self,
         parts: [&Lines; N],
-        length: usize,
-        mut visit: impl FnMut(usize, [*mut T; N]),
+        positions: Range<usize>,
+        mut visit: impl FnMut(usize, usize, [*mut T; N]),
     ) {
         let start = |line: usize| parts.map(|part| part.start::<T>(self.first + line));
         let strides = parts.map(|part| part.stride);
         if strides == [1; N] {
-            // SAFETY: the processor has what an `Isa` names.
-            return with_level!(self.isa, L => unsafe {
-                L::enter(
-                    #[inline(always)]
-                    move || {
-                        for (line, start) in (0..self.count).map(|line| (line, start(line))) {
-                            for at in 0..length {
-                                visit(line * self.pitch + at, start.map(|start| start.wrapping_add(at)));
-                            }
+            return self.vectorised(
+                #[inline(always)]
+                move || {
+                    for (line, start) in (0..self.count).map(|line| (line, start(line))) {
+                        for at in positions.clone() {
+                            visit(line * self.pitch, at, start.map(|start| start.wrapping_add(at)));
                         }
-                    },
-                )
-            });
+                    }
+                },
+            );
         }
         let mut starts = [[std::ptr::null_mut(); N]; BUNDLE];
         (0..self.count).for_each(|line| starts[line] = start(line));
-        for at in 0..length {
+        for at in positions {
             for (line, start) in starts[..self.count].iter().enumerate() {
                 let element =
                     |part: usize| start[part].wrapping_offset(at as isize * strides[part]);
-                visit(line * self.pitch + at, std::array::from_fn(element));
+                visit(line * self.pitch, at, std::array::from_fn(element));
             }
         }
+    }
+
+    #[inline(always)]
+    fn vectorised(self, work: impl FnOnce()) {
+        // SAFETY: the processor has what an `Isa` names.
+        with_level!(self.isa, L => unsafe { L::enter(work) })
     }
 }
 
 struct Transform<'a, T> {
     kind: FftKind,
+    /// Whether the operand has no imaginary part.
+    is_real: bool,
     plan: Plan<T>,
     points: usize,
     factor: T,
@@ -140,15 +148,23 @@ unsafe fn compute_in<T: FftNum>(
     let plan = cache.plan::<T>((points, operands[0].dtype, planned))?;
     let factor = T::from_f64(op.scale.factor(points)).expect("it is a float");
 
-    let (count, pitch) = (from[0].starts.size(), points + PADDING);
+    let (count, pitch) = (from[0].starts.size(), points.next_multiple_of(PADDING) + PADDING);
     let is_strided = from.iter().chain(&to).any(|lines| lines.stride != 1);
     let width = if is_strided { BUNDLE.min(count) } else { 1 };
     let bundles = count.div_ceil(width);
-    let reals = if matches!(plan, Plan::Complex(_)) { 0 } else { width * pitch };
-    let bytes = (2 * (width * pitch + plan.scratch()) + reals) * size_of::<T>();
+    let bytes =
+        ALIGNMENT + (width * pitch + plan.fft.get_inplace_scratch_len()) * size_of::<Complex<T>>();
     let nanos = width * (20 + points * (2 + points.ilog2() as usize) / 3);
     let isa = context.isa;
-    let transform = Transform { kind: op.kind, plan, points, factor, from: &from, to: &to };
+    let transform = Transform {
+        kind: op.kind,
+        is_real: operands.len() == 1,
+        plan,
+        points,
+        factor,
+        from: &from,
+        to: &to,
+    };
     cache.with_rooms(context.threads().min(bundles), bytes, |rooms| {
         context.share(bundles, nanos, &|range, thread| {
             // No more tasks run at once than there are rooms.
@@ -156,86 +172,163 @@ unsafe fn compute_in<T: FftNum>(
             let mut room = all.find_map(|room| room.try_lock().ok()).unwrap_or_else(|| {
                 rooms[thread % rooms.len()].lock().unwrap_or_else(PoisonError::into_inner)
             });
+            let room = room.as_mut_ptr().cast::<u8>();
+            let room = room.wrapping_add(room.align_offset(ALIGNMENT));
             for first in range.map(|bundle| bundle * width) {
                 let bundle = Bundle { first, count: width.min(count - first), pitch, isa };
                 // SAFETY: these are lines of the operands and of the result, which only this task
                 // takes, and the room has the bytes for a whole bundle.
-                unsafe { transform.run(bundle, room.as_mut_ptr().cast()) }
+                unsafe { transform.run(bundle, room.cast()) }
             }
         })
     })
 }
 
+/// From the terms at `k` and at `half - k` of either form of a real signal's transform, twice the
+/// term at `k` of the other.
+#[inline(always)]
+fn untangled<T: FftNum>(own: Complex<T>, mirror: Complex<T>, twiddle: Complex<T>) -> Complex<T> {
+    (own + mirror.conj()) + twiddle * (own - mirror.conj())
+}
+
+/// Adding zero leaves no negative zero, which would put an angle at minus pi.
+///
+/// # Safety
+/// Both addresses can be written.
+#[inline(always)]
+unsafe fn store<T: FftNum>([re, im]: [*mut T; 2], term: Complex<T>, factors: [T; 2]) {
+    // SAFETY: the caller vouches for them.
+    unsafe {
+        re.write(term.re * factors[0] + T::zero());
+        im.write(term.im * factors[1] + T::zero());
+    }
+}
+
 impl<T: FftNum> Transform<'_, T> {
     /// # Safety
     /// The bundle's lines can be read, and those of the result written. `room` is initialised, and
-    /// holds the bundle as complex numbers, the plan's scratch, and for a real plan the bundle again
-    /// as reals.
+    /// holds the bundle as complex numbers and the plan's scratch.
     unsafe fn run(&self, bundle: Bundle, room: *mut Complex<T>) {
-        use std::slice::from_raw_parts_mut as slice;
-        let Self { kind, ref plan, points, factor, from, to } = *self;
-        let (half, size, zero) = (points / 2 + 1, bundle.count * bundle.pitch, T::zero());
-        let (from, to) = ([&from[0], &from[1]], [&to[0], &to[1]]);
-        let starts = (0..size).step_by(bundle.pitch);
-        // SAFETY: each place is in its own part of the room, and each element is of a line.
+        let (fft, size) = (&self.plan.fft, bundle.count * bundle.pitch);
+        // SAFETY: the caller makes the same promise, and the slices are separate parts of the room.
         unsafe {
-            let scratch = slice(room.add(size), plan.scratch());
-            let reals = room.add(size + plan.scratch()).cast::<T>();
-            let gather = |length| {
-                bundle.each(from, length, move |at, [re, im]: [*mut T; 2]| {
-                    room.add(at).write(Complex::new(*re, *im))
-                })
-            };
-            // Adding zero leaves no negative zero, which would put an angle at minus pi.
-            let scatter = |length, sign: T| {
-                let factors = [factor, factor * sign];
-                bundle.each(to, length, move |at, [re, im]: [*mut T; 2]| {
-                    let term = *room.add(at);
-                    re.write(term.re * factors[0] + zero);
-                    im.write(term.im * factors[1] + zero);
-                })
-            };
-            match plan {
-                Plan::Complex(plan) => {
-                    gather(points);
-                    for start in starts {
-                        plan.process_with_scratch(slice(room.add(start), points), scratch);
-                    }
-                    scatter(points, T::one());
+            self.gather(bundle, room);
+            let scratch = slice(room.add(size), fft.get_inplace_scratch_len());
+            for start in (0..size).step_by(bundle.pitch) {
+                if self.kind == FftKind::Irfft {
+                    self.complete(bundle, slice(room.add(start), bundle.pitch));
                 }
-                Plan::FromReal(plan) => {
-                    match (bundle.count, from[0].stride) {
-                        (1, 1) => {
-                            reals.copy_from_nonoverlapping(from[0].start(bundle.first), points)
-                        }
-                        _ => bundle.each([from[0]], points, move |at, [x]: [*mut T; 1]| {
-                            reals.add(at).write(*x)
-                        }),
-                    }
-                    let length = if kind == FftKind::Rfft { half } else { points };
-                    for start in starts {
-                        let (terms, rest) = slice(room.add(start), length).split_at_mut(half);
-                        plan.process_with_scratch(slice(reals.add(start), points), terms, scratch)
-                            .expect("the lengths are the plan's");
-                        // The later terms of a real signal mirror the earlier ones.
-                        rest.iter_mut().rev().zip(&terms[1..]).for_each(|(to, of)| *to = of.conj());
-                    }
-                    scatter(length, if kind.is_inverse() { -T::one() } else { T::one() });
+                fft.process_with_scratch(slice(room.add(start), fft.len()), scratch);
+            }
+            self.scatter(bundle, room);
+        }
+    }
+
+    /// The terms of `irfft` for an even number of reals go behind the place of their pairs.
+    ///
+    /// # Safety
+    /// As for `run`.
+    unsafe fn gather(&self, bundle: Bundle, room: *mut Complex<T>) {
+        let (points, from) = (self.points, [&self.from[0], &self.from[1]]);
+        let is_paired = self.plan.twiddles.is_some();
+        // SAFETY: each place is in its own line of the room, and each element is of a line.
+        unsafe {
+            match (self.is_real, self.kind) {
+                (true, _) if is_paired && (bundle.count, from[0].stride) == (1, 1) => {
+                    room.cast::<T>().copy_from_nonoverlapping(from[0].start(bundle.first), points)
                 }
-                Plan::ToReal(plan) => {
-                    gather(half);
-                    for start in starts {
-                        let terms = slice(room.add(start), half);
-                        // A term that is its own mirror image is real.
-                        terms[0].im = zero;
-                        if points % 2 == 0 {
-                            terms[half - 1].im = zero;
-                        }
-                        plan.process_with_scratch(terms, slice(reals.add(start), points), scratch)
-                            .expect("the lengths are the plan's");
+                (true, _) if is_paired => {
+                    bundle.each([from[0]], 0..points, move |line, at, [x]| {
+                        room.add(line).cast::<T>().add(at).write(*x)
+                    })
+                }
+                (true, _) => bundle.each([from[0]], 0..points, move |line, at, [x]| {
+                    room.add(line + at).write(Complex::new(*x, T::zero()))
+                }),
+                (_, kind) => {
+                    let length = if kind == FftKind::Irfft { points / 2 + 1 } else { points };
+                    let room = room.add(if is_paired { points / 2 } else { 0 });
+                    bundle.each(from, 0..length, move |line, at, [re, im]| {
+                        room.add(line + at).write(Complex::new(*re, *im))
+                    })
+                }
+            }
+        }
+    }
+
+    /// Makes the plan's operand of a real signal's first terms. One that is its own mirror image is real.
+    fn complete(&self, bundle: Bundle, line: &mut [Complex<T>]) {
+        let half = self.points / 2;
+        let Some(twiddles) = &self.plan.twiddles else {
+            let (terms, rest) = line[..self.points].split_at_mut(half + 1);
+            terms[0].im = T::zero();
+            return rest.iter_mut().rev().zip(&terms[1..]).for_each(|(to, of)| *to = of.conj());
+        };
+        let (pairs, terms) = line[..=self.points].split_at_mut(half);
+        (terms[0].im, terms[half].im) = (T::zero(), T::zero());
+        bundle.vectorised(
+            #[inline(always)]
+            || {
+                let mirrored = terms.iter().zip(terms.iter().rev()).zip(&twiddles[..]);
+                for (pair, ((&own, &mirror), &twiddle)) in pairs.iter_mut().zip(mirrored) {
+                    *pair = untangled(own, mirror, twiddle);
+                }
+            },
+        )
+    }
+
+    /// # Safety
+    /// As for `run`.
+    unsafe fn scatter(&self, bundle: Bundle, room: *mut Complex<T>) {
+        let Self { kind, is_real, points, factor, .. } = *self;
+        let (half, to) = (points / 2, [&self.to[0], &self.to[1]]);
+        // The inverse transform of reals is the conjugate of the forward one.
+        let factors = [factor, if is_real && kind.is_inverse() { -factor } else { factor }];
+        // The later terms of a real signal mirror the earlier ones.
+        let later = half + 1..if kind == FftKind::Rfft { 0 } else { points };
+        // SAFETY: each place is in its own line of the room, and each element is of a line.
+        unsafe {
+            let term = move |line: usize, at: usize| *room.add(line + at);
+            match &self.plan.twiddles {
+                Some(_) if !is_real => {
+                    bundle.each([to[0]], 0..points, move |line, at, [x]: [*mut T; 1]| {
+                        x.write(*room.add(line).cast::<T>().add(at) * factor)
+                    })
+                }
+                None if kind == FftKind::Irfft => {
+                    bundle.each([to[0]], 0..points, move |line, at, [x]: [*mut T; 1]| {
+                        x.write(term(line, at).re * factor)
+                    })
+                }
+                None if !is_real => bundle
+                    .each(to, 0..points, move |line, at, out| store(out, term(line, at), factors)),
+                None => {
+                    bundle.each(to, 0..1, move |line, _, out| {
+                        store(out, term(line, 0).re.into(), factors)
+                    });
+                    bundle.each(to, 1..half + 1, move |line, at, out| {
+                        store(out, term(line, at), factors)
+                    });
+                    bundle.each(to, later, move |line, at, out| {
+                        store(out, term(line, points - at).conj(), factors)
+                    });
+                }
+                Some(twiddles) => {
+                    let (twiddles, two) = (twiddles.as_ptr(), T::one() + T::one());
+                    let halved = factors.map(|own| own / two);
+                    let twice = move |line: usize, at: usize| {
+                        untangled(term(line, at), term(line, half - at), *twiddles.add(at))
+                    };
+                    for (end, sign) in [(0, T::one()), (half, -T::one())] {
+                        bundle.each(to, end..end + 1, move |line, _, out| {
+                            store(out, (term(line, 0).re + sign * term(line, 0).im).into(), factors)
+                        });
                     }
-                    bundle.each([to[0]], points, move |at, [x]: [*mut T; 1]| {
-                        x.write(*reals.add(at) * factor)
+                    bundle.each(to, 1..half, move |line, at, out| {
+                        store(out, twice(line, at), halved)
+                    });
+                    bundle.each(to, later, move |line, at, out| {
+                        store(out, twice(line, points - at).conj(), halved)
                     });
                 }
             }

@@ -14,6 +14,8 @@ use crate::graph::Reduce;
 /// A contiguous line is searched in pieces of this many elements, if it has at least `LEAST_LINE`.
 const PIECE: usize = 512;
 const LEAST_LINE: usize = 128;
+/// So few lines would not fill the lanes, and are searched in pieces from this length on.
+const LEAST_LONE_LINE: usize = 24;
 /// Threads share a long line in stretches of this many elements.
 const STRETCH: usize = 32 * PIECE;
 /// Other lines are searched this many at a time, with one in each lane.
@@ -30,7 +32,9 @@ pub unsafe fn locate<const LARGEST: bool>(
     out: *mut i64,
 ) -> Result<()> {
     let (layout, isa) = (view.layout(), context.isa);
-    let is_row = layout.shape[axis] >= LEAST_LINE && layout.strides[axis] == 1;
+    let least =
+        if layout.size() < LANES * layout.shape[axis] { LEAST_LONE_LINE } else { LEAST_LINE };
+    let is_row = layout.shape[axis] >= least && layout.strides[axis] == 1;
     // SAFETY: `isa` vouches for the level, and each type is the view's.
     unsafe {
         match view.dtype {

@@ -34,7 +34,7 @@ struct Runs {
 
 impl Part {
     /// Finds a line without building any layout, since writing a short one costs less than that.
-    #[inline]
+    #[inline(always)]
     fn line(write: &Write, shape: &[usize], operands: &[View]) -> Option<Self> {
         let [Step { prim: Prim::Index(items), .. }] = &write.path[..] else { return None };
         let (value, mut indices) = (operands[0].layout(), operands[1..].iter().rev());
@@ -101,8 +101,24 @@ const CHUNK: usize = 128;
 
 impl<'a> Pending<'a> {
     /// `operands` are the value and then the path's.
-    #[inline]
+    #[inline(always)]
     pub fn new(isa: Isa, write: &Write, shape: &[usize], operands: &[View<'a>]) -> Result<Self> {
+        let (value, combine) = (operands[0], write.combine);
+        match Part::line(write, shape, operands) {
+            Some(part) if combine.is_none_or(|op| op.forbids(value.dtype).is_none()) => {
+                Ok(Self { part, value, combine, isa })
+            }
+            line => Self::checked(isa, write, (shape, line), operands),
+        }
+    }
+
+    #[inline(never)]
+    fn checked(
+        isa: Isa,
+        write: &Write,
+        (shape, line): (&[usize], Option<Part>),
+        operands: &[View<'a>],
+    ) -> Result<Self> {
         let any = || -> Result<Part> {
             let part = Selection::along(write, shape, &operands[1..])?;
             let wanted = part.shape().into_iter().rev().chain(std::iter::repeat(1));
@@ -115,7 +131,7 @@ impl<'a> Pending<'a> {
             assert!(fits, "a write's value broadcasts to its part");
             Ok(Part::Any(Box::new(part)))
         };
-        let (part, value) = (Part::line(write, shape, operands).map_or_else(any, Ok)?, operands[0]);
+        let (part, value) = (line.map_or_else(any, Ok)?, operands[0]);
         if let Some(forbidden) = write.combine.and_then(|op| op.forbids(value.dtype)) {
             let mut found = false;
             value.each(|x: i64| found |= if forbidden == Forbidden::Zero { x == 0 } else { x < 0 });

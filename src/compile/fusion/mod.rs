@@ -10,6 +10,7 @@ mod recompute;
 use smallvec::SmallVec;
 
 pub use group::schedule;
+pub use recompute::is_cheap;
 
 use crate::array::{DType, Layout, Shape};
 use crate::compile::views::Deferred;

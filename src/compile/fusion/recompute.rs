@@ -18,7 +18,7 @@ pub struct Ancestry {
     pub folded: usize,
 }
 
-fn is_cheap(prim: &Prim) -> bool {
+pub fn is_cheap(prim: &Prim) -> bool {
     use Binary::*;
     match prim {
         Prim::Unary(op) => {

@@ -5,7 +5,7 @@ use super::scope::Compiler;
 use crate::array::Number;
 use crate::interp::Interp;
 use crate::interp::collections::on_numbers;
-use crate::interp::store::{Frame, Local, Slot};
+use crate::interp::store::{Frame, Slot};
 use crate::syntax::{Operator, Term, TermKind};
 
 /// Each chain within another is tried again when that gives up, so only so many levels are taken.
@@ -66,11 +66,7 @@ impl Operand {
             Self::Literal(number) => Some(number),
             // A statement's first read of a name has to be noted.
             Self::Name(Slot::Global(slot)) if interp.store.is_unread(slot) => None,
-            Self::Name(Slot::Global(slot)) => interp.store.get(slot)?.plain_number(),
-            Self::Name(Slot::Local(slot)) => match &frame[slot] {
-                Local::Value(value) => value.plain_number(),
-                _ => None,
-            },
+            Self::Name(slot) => interp.borrowed(frame, slot)?.plain_number(),
             Self::Chain(ref chain) => chain.value(interp, frame),
         }
     }

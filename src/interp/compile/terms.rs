@@ -164,6 +164,12 @@ impl Compiler<'_> {
             {
                 first_read(interp, slot, is_of_shape).map_err(|error| at.blame(error))?;
             }
+            // An array goes straight to its place. Each move of a fresh copy would wait for its parts.
+            if let Some(Value::Tensor(tensor)) = interp.borrowed(frame, slot)
+                && tensor.array().is_some()
+            {
+                return Ok(Value::Tensor(tensor.clone()));
+            }
             let Some(value) = interp.peek(frame, slot) else {
                 return Err(at.blame(undefined(interp, &name, slot, &locals, &at)));
             };

@@ -38,11 +38,26 @@ impl Arguments {
         if self.fits(parameters.clone().map(|(_, kind)| kind)) {
             return Ok(self.positional);
         }
-        let Self { positional, mut keywords } = self;
-        let given = positional.len();
-        let (mut positional, mut bound, mut missing) =
-            (positional.into_iter(), Values::new(), None);
-        for (position, (name, kind)) in parameters.clone().enumerate() {
+        // The first arguments stay where they are, since moving values is much of a short call's time.
+        let Self { positional: mut bound, mut keywords } = self;
+        let is_settled = |(name, kind): &(&Rc<str>, ParameterKind)| {
+            *kind == ParameterKind::Plain && keywords.iter().all(|(keyword, _)| keyword != *name)
+        };
+        let (given, mut missing, mut rest) = (bound.len(), None, Vec::new());
+        let settled = parameters.clone().take(given).take_while(is_settled).count();
+        if settled < given {
+            rest.extend(bound.drain(settled..));
+        }
+        let mut positional = rest.into_iter();
+        for (position, (name, kind)) in parameters.clone().enumerate().skip(settled) {
+            if keywords.is_empty()
+                && positional.len() == 0
+                && matches!(kind, ParameterKind::Plain | ParameterKind::KeywordOnly)
+                && let Some(value) = default(position)
+            {
+                bound.push(value);
+                continue;
+            }
             let by_position = match kind {
                 ParameterKind::Plain => positional.next(),
                 ParameterKind::KeywordOnly => None,

@@ -253,13 +253,19 @@ impl Interp {
     /// The value of a name, without counting as a read.
     #[inline(always)]
     pub fn peek(&self, frame: &Frame, slot: Slot) -> Option<Value> {
+        match (slot, self.borrowed(frame, slot)) {
+            (Slot::Local(slot), None) if let Local::Cell(cell) = &frame[slot] => cell.get(),
+            (_, value) => value.map(Value::copied),
+        }
+    }
+
+    /// As `peek`, unless a closure shares the name.
+    #[inline(always)]
+    pub fn borrowed<'a>(&'a self, frame: &'a Frame, slot: Slot) -> Option<&'a Value> {
         match slot {
-            Slot::Global(slot) => self.store.get(slot).map(Value::copied),
-            Slot::Local(slot) => match &frame[slot] {
-                Local::Empty => None,
-                Local::Value(value) => Some(value.copied()),
-                Local::Cell(cell) => cell.get(),
-            },
+            Slot::Global(slot) => self.store.get(slot),
+            Slot::Local(slot) if let Local::Value(value) = &frame[slot] => Some(value),
+            Slot::Local(_) => None,
         }
     }
 

@@ -110,7 +110,7 @@ impl Value {
     /// Whether it is an integer or a float of Python's, which holds nothing and needs no drop.
     #[inline(always)]
     pub fn is_plain_number(&self) -> bool {
-        matches!(self, Self::Int(_) | Self::Float(_))
+        self.plain_number().is_some()
     }
 
     #[inline(always)]

@@ -11,11 +11,9 @@ use super::forward::{Tangent, tangents};
 use super::kink::is_forward;
 use super::loops::active_carries;
 use super::marks::{KINK, is_marked, is_tie};
-use super::ties::{Jet, Tie, moved_by, reaching};
+use super::ties::{Jet, Tie, moved_by, reaching, unmarked};
 use crate::diagnostic::{Result, bail, try_map};
-use crate::graph::{
-    Builder, Expr, Flow, Graph, Loop, LoopBuilder, Op, Operands, Part, Prim, Walk, captures,
-};
+use crate::graph::{Builder, Expr, Flow, Graph, Loop, LoopBuilder, Op, Part, Prim, Walk, captures};
 use crate::stack::deeper;
 
 /// By a node's number. One that does not move has none.
@@ -202,25 +200,17 @@ impl Scope<'_> {
     /// that very tangent, so the mask takes them as they were made.
     fn without_later_ties(&self, tangents: &[Expr]) -> Result<Vec<Expr>> {
         let walk = Walk::pruned(tangents, self.is_edge);
-        let rebuilt = |old: &Expr, operands: Operands| match operands.is_empty() {
-            true => Ok(old.clone()),
-            false => self.graph.rebuild_quietly(old, operands),
-        };
         let is_kink = |x: &Expr| is_marked(x, KINK) && is_forward(x) && !(self.is_edge)(x);
-        let masks =
-            Vec::from_iter(walk.exprs.iter().filter(|x| is_kink(x)).map(|x| &x.operands()[1]));
-        let plain = Walk::pruned(masks, self.is_edge).map(|old, mut operands| {
-            match is_tie(old) && !operands.is_empty() {
-                true => Ok(operands.remove(0)),
-                false => rebuilt(old, operands),
-            }
-        })?;
-        let mut plain = plain.into_iter();
+        let masks = walk.exprs.iter().filter(|x| is_kink(x)).map(|x| &x.operands()[1]);
+        let mut plain = unmarked(self.graph, masks, self.is_edge)?.into_iter();
         walk.map(|old, mut operands| {
             if is_kink(old) {
                 operands[1] = plain.next().expect("each kink has a mask");
             }
-            rebuilt(old, operands)
+            match operands.is_empty() {
+                true => Ok(old.clone()),
+                false => self.graph.rebuild_quietly(old, operands),
+            }
         })
     }
 

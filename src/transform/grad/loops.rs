@@ -10,7 +10,10 @@ use super::edits::Editor;
 use super::residuals::Residuals;
 use super::scatters::Scatter;
 use crate::diagnostic::{Result, error};
-use crate::graph::{Builder, Expr, Flow, Loop, LoopBuilder, Op, Part, Prim, Walk};
+use crate::graph::{Binary, Builder, Expr, Flow, Loop, LoopBuilder, Op, Part, Prim, Walk};
+
+/// How far down a sum its terms are looked for.
+const TERMS: usize = 3;
 
 /// The share of each of `sources`: the initial carries, the arrays and the captures, each with
 /// whether it is wanted.
@@ -150,7 +153,7 @@ fn backward(
     let outside = ids(&sources[given..]);
     let mut pulled = reverse(b.graph, &seeds, &wrt, &|expr| outside.contains(&expr.id()))?;
 
-    for (share, &at) in pulled.iter_mut().zip(&moving) {
+    for ((share, &at), carry) in pulled.iter_mut().zip(&moving).zip(&carried) {
         if let Some(history) = cotangent(Part::History(at as u32)) {
             *share = Some(accumulate(
                 b,
@@ -161,6 +164,15 @@ fn backward(
         if !masked[at] && share.as_ref().is_none_or(|share| share.masked) {
             masked[at] = true;
             return Ok(None);
+        }
+        let is_plain_scalar = |share: &&mut Cotangent| !share.masked && share.expr.ty().rank() == 0;
+        if let Some(share) = share.as_mut().filter(is_plain_scalar)
+            && cotangent(Part::Carry(at as u32)).is_none()
+            && !own.tested
+        {
+            let first = if own.reverse { b.int(0) } else { b.sub(&operands[0], &b.int(1))? };
+            share.expr =
+                masked_at_first(b, &share.expr, carry, &b.equal(&values[0], &first)?, TERMS)?;
         }
     }
     let (mut body, mut replaced) = (Vec::new(), HashMap::default());
@@ -219,6 +231,28 @@ fn backward(
         });
     }
     Ok(Some(shares))
+}
+
+/// `sum`, for a `carry` that stands for no cotangent in the first step alone. Its terms mask their
+/// factors there, since a test of the carry would lengthen the chain from step to step.
+fn masked_at_first(
+    b: &Builder,
+    sum: &Expr,
+    carry: &Expr,
+    is_first: &Expr,
+    depth: usize,
+) -> Result<Expr> {
+    match (sum.prim(), sum.operands()) {
+        (Some(Prim::MulNoNan), [own, factor]) if own == carry => {
+            b.mul(carry, &b.select(is_first, &b.number(0.0, factor), factor)?)
+        }
+        (Some(Prim::Binary(Binary::Add)), [left, right]) if depth > 0 => {
+            let [left, right] =
+                [left, right].map(|it| masked_at_first(b, it, carry, is_first, depth - 1));
+            b.add(&left?, &right?)
+        }
+        _ => Ok(sum.clone()),
+    }
 }
 
 /// `r[i] = g[i] + x[i + 1] * r[i + 1]` along `axis`, which a running product's derivative needs.

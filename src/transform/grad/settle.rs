@@ -1,13 +1,13 @@
 //! Settling a graph's ties before it is differentiated.
 
+use super::checkpoints::with_carry;
 use super::cotangent::Sweep;
 use super::jets::{Scope, holds_tie};
-use super::kink::is_product;
 use super::marks::is_tie;
-use super::ties::{Jet, Tie, any, reaching};
+use super::ties::{Jet, Tie, any, reaching, unmarked};
 use crate::array::DType;
 use crate::diagnostic::{Result, try_map};
-use crate::graph::{Binary, Builder, Expr, Flow, Graph, Loop, Part, Prim, Type, Unary, Walk};
+use crate::graph::{Binary, Builder, Expr, Flow, Graph, Loop, Part, Unary, Walk};
 
 /// `roots` with their ties settled, if any needs it. `walk` is of them, and `active` says which of its
 /// nodes depend on `wrt`.
@@ -33,26 +33,22 @@ pub fn settled(
             Jet { slope: graph.distinct(direction(graph, x, k)?, x.span()), bend: None },
         ))
     })?;
-    let found = Scope { graph, sweep, is_edge: is_fixed, starts: &starts }.settled(&roots, &[]);
-    let whole = reaching(&roots, is_fixed);
-    let new = match found {
-        Ok((new, _)) if new == roots => return Ok(None),
-        // The jets of products cost more than a look for ties, and most networks have none.
-        Ok((new, _)) if whole.exprs.iter().any(|x| is_product(x) && !is_fixed(x)) => new,
-        Ok((new, _)) => return Ok(Some(new)),
-        // Something under a side has no second derivative, so a tie cannot be settled.
-        Err(_) => try_map(&roots, |root| {
-            let b = Builder { graph, span: root.span() };
-            b.mul(root, &b.number(f64::NAN, root))
-        })?,
-    };
     let b = &Builder { graph, span: roots[0].span() };
-    let Some(is_tied) = any_tie(b, &whole)? else { return Ok(None) };
-    let chosen = |(new, old): (&Expr, &Expr)| match new == old {
-        true => Ok(old.clone()),
-        false => b.flow(Flow::Cond, &[&is_tied, new, old]),
+    let Some(is_tied) = any_tie(b, &reaching(&roots, is_fixed))? else { return Ok(None) };
+    let scope = Scope { graph, sweep, is_edge: is_fixed, starts: &starts };
+    let new = match scope.settled(&roots, &[]) {
+        Ok((new, _)) if new == roots => return Ok(None),
+        Ok((new, _)) => new,
+        // Something under a side has no second derivative, so a tie cannot be settled.
+        Err(_) => try_map(&roots, |root| b.mul(root, &b.number(f64::NAN, root)))?,
     };
-    try_map(new.iter().zip(&roots), chosen).map(Some)
+    // Jets cost more than a look for ties, and most calls have none.
+    let plain = unmarked(graph, &roots, is_fixed)?;
+    let chosen = |((new, old), plain): ((&Expr, &Expr), &Expr)| match new == old {
+        true => Ok(old.clone()),
+        false => b.flow(Flow::Cond, &[&is_tied, new, plain]),
+    };
+    try_map(new.iter().zip(&roots).zip(&plain), chosen).map(Some)
 }
 
 /// Whether computing the roots of `whole` meets a tie. `None` if it has no mark of one.
@@ -89,29 +85,22 @@ fn any_tie(b: &Builder, whole: &Walk) -> Result<Option<Expr>> {
 
 /// It reads the loop with one more result, which lowering runs in its place.
 fn in_any_step(b: &Builder, of: &Expr, own: Loop, flag: Expr) -> Result<Expr> {
-    let (given, body) = of.operands().split_at(own.nexts().start);
-    let (operands, carries, part) = if own.tested {
-        let so_far = b.graph.bound(own.binder, own.carries + 1, Type::scalar(DType::Bool), b.span);
-        let (first, next) = (b.number(0.0, &flag), b.binary(Binary::Or, &so_far, &flag)?);
-        ([given, &[first], body, &[next]].concat(), own.carries + 1, Part::Carry(own.carries))
-    } else {
-        (
-            [given, body, &[flag]].concat(),
-            own.carries,
-            Part::Stacked(body.len() as u32 - own.carries),
-        )
-    };
-    let longer = b.graph.flow(Flow::Loop(Loop { carries, ..own }), operands.into(), b.span)?;
-    any(b, &b.flow(Flow::Part(part), &[&longer])?)
+    if own.tested {
+        let so_far = b.graph.bound(own.binder, own.carries + 1, flag.ty().clone(), b.span);
+        let next = b.binary(Binary::Or, &so_far, &flag)?;
+        return with_carry(b, of, own, [b.number(0.0, &flag), next]);
+    }
+    let place = (of.operands().len() - own.nexts().end) as u32;
+    let operands = [of.operands(), &[flag]].concat();
+    let longer = b.graph.flow(Flow::Loop(own), operands.into(), b.span)?;
+    any(b, &b.flow(Flow::Part(Part::Stacked(place)), &[&longer])?)
 }
 
 /// An array like `x` whose elements bear no simple relation to each other, or to those for another `k`
 /// or in another depth of loops.
 fn direction(graph: &Graph, x: &Expr, k: usize) -> Result<Expr> {
     let b = Builder { graph, span: x.span() };
-    let lengths = b.lengths(x)?;
-    let places = b.on(Prim::Reshape, &b.prim(Prim::Iota, &[&b.product(&lengths)?])?, &lengths)?;
-    let places = b.cast(&places, DType::F64)?;
+    let places = b.cast(&b.reshape(&b.iota(&b.size(x)?)?, &b.lengths(x)?)?, DType::F64)?;
     let angles =
         b.add(&places, &b.number((k as f64 + 2.0).ln() + x.binders().len() as f64, &places))?;
     b.cast(&b.unary(Unary::Exp, &b.unary(Unary::Sin, &angles)?)?, x.dtype())

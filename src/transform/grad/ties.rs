@@ -154,7 +154,10 @@ impl Tie {
                     true => Ok(jet(old)?.1),
                     false => b.graph.rebuild_quietly(old, operands),
                 });
-                let size = bent?.remove(0);
+                let mut size = bent?.remove(0);
+                if size.ty().rank() > plain.ty().rank() {
+                    size = b.sum_like(&size, plain)?;
+                }
                 return and(plain, &b.equal(&size, &b.number(0.0, &size))?);
             }
             Tie::Largest | Tie::Smallest => &|key| {
@@ -191,6 +194,19 @@ pub fn reaching<'a>(
     Walk::along(roots, |x| match is_edge(x) || x.dtype().is_float() && !passes(x) {
         true => &[],
         false => moved_by(x),
+    })
+}
+
+/// `roots` with each choice as it was made, and no longer marked.
+pub fn unmarked<'a>(
+    graph: &Graph,
+    roots: impl IntoIterator<Item = &'a Expr>,
+    is_edge: &dyn Fn(&Expr) -> bool,
+) -> Result<Vec<Expr>> {
+    Walk::pruned(roots, is_edge).map(|old, mut operands| match operands.is_empty() {
+        true => Ok(old.clone()),
+        false if is_tie(old) => Ok(operands.remove(0)),
+        false => graph.rebuild_quietly(old, operands),
     })
 }
 

@@ -3,6 +3,8 @@
 //!
 //! In a lane, a `u8` or the bits of a half float have zeros above them.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::builder::{Address, Builder, Stamp};
@@ -104,23 +106,34 @@ impl Builder {
         if dtype == DType::Bool { self.with(Alu::IntGreater, bundle, 0) } else { bundle }
     }
 
-    /// Reads each lane from its own address, and blends it in at once, which keeps few registers busy.
+    /// Reads each lane from its own address. They are blended by halves, which needs few masks.
     pub fn load_lanes(&self, line: Line, stamp: Stamp, place: impl Fn(usize) -> Address) -> Bundle {
         let (size, is_wide) = (line.dtype.size(), line.is_wide);
         let bundle = self.bundle((line.count, is_wide), |at, count| {
             let read = |lane: usize| {
                 self.load(Op::Broadcast(size as u8), place(at * self.lanes(is_wide) + lane), stamp)
             };
-            (1..count).fold(read(0), |rest, lane| {
-                let mask = self.lanes_where(is_wide, |own| own == lane);
-                self.apply(Op::Select, false, &[mask, read(lane), rest])
-            })
+            self.blend(0..count, is_wide, &read)
         });
         match line.dtype {
             DType::Bool => self.with(Alu::IntGreater, bundle, 0),
             _ if size < 4 => self.with(Alu::And, bundle, (1 << (8 * size)) - 1),
             _ => bundle,
         }
+    }
+
+    fn blend(&self, lanes: Range<usize>, is_wide: bool, read: &dyn Fn(usize) -> Value) -> Value {
+        let half = lanes.len().next_power_of_two() / 2;
+        if half == 0 {
+            return read(lanes.start);
+        }
+        let [low, high] = [lanes.start..lanes.start + half, lanes.start + half..lanes.end]
+            .map(|part| self.blend(part, is_wide, read));
+        self.apply(
+            Op::Select,
+            false,
+            &[self.lanes_where(is_wide, |own| own & half != 0), high, low],
+        )
     }
 
     pub fn store_line(&self, address: Address, line: Line, mut bundle: Bundle) {

@@ -76,6 +76,15 @@ impl Builder {
         self.pair(op, a, self.splat(bits, a.is_wide))
     }
 
+    /// `Most` or `Least`, which by themselves pass on a NaN only if it is the second operand.
+    pub fn extreme(&self, op: Alu, a: Bundle, b: Bundle) -> Bundle {
+        if self.bytes == 64 {
+            return self.each(Op::UnlessNan(op), [a, b]);
+        }
+        // A true mask is a NaN too.
+        self.pair(Alu::Or, self.pair(op, a, b), self.pair(Alu::Unordered, a, a))
+    }
+
     pub fn not(&self, a: Bundle) -> Bundle {
         self.with(Alu::Xor, a, u64::MAX)
     }

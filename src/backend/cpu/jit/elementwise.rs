@@ -166,9 +166,8 @@ impl Operation<'_> {
                     Binary::Subtract => code.pair(Alu::Subtract, a, b),
                     Binary::Multiply => code.pair(Alu::Multiply, a, b),
                     Binary::Divide => code.pair(Alu::Divide, a, b),
-                    // The instructions pass on a NaN only if it is the second operand. A true mask is one too.
-                    Binary::Maximum => code.pair(Alu::Or, code.pair(Alu::Most, a, b), is_nan(a)),
-                    Binary::Minimum => code.pair(Alu::Or, code.pair(Alu::Least, a, b), is_nan(a)),
+                    Binary::Maximum => code.extreme(Alu::Most, a, b),
+                    Binary::Minimum => code.extreme(Alu::Least, a, b),
                     Binary::Equal => code.pair(Alu::Equal, a, b),
                     Binary::NotEqual => code.pair(Alu::NotEqual, a, b),
                     Binary::Less => code.pair(Alu::Less, a, b),

@@ -9,11 +9,12 @@ use crate::array::DType;
 use crate::compile::fusion::Picks;
 
 impl Builder {
-    /// The line at `first`, with each lane moved by its indices.
+    /// The line at `first`, with each lane moved by its indices. Those that `are_computed` often
+    /// follow each other, as in a shift, and are then read at once.
     pub fn gather(
         &self,
         (first, line): (Address, Line),
-        (picks, indices): (&Picks, &[Bundle]),
+        (picks, indices, are_computed): (&Picks, &[Bundle], bool),
         exits: &mut Vec<Exit>,
     ) -> Bundle {
         let size = line.dtype.size();
@@ -49,12 +50,39 @@ impl Builder {
         // A new stamp keeps a load behind its check.
         let (first, stamp) = (Address { base, index: (NONE, 1), ..first }, self.stamp());
         let Some(steps) = steps else { return self.load_line(first, line, stamp) };
-        let words = self.spilled(steps);
-        self.load_lanes(Line { count: steps.count, ..line }, stamp, |lane| {
-            let step = self.load(Op::LoadWord, words.moved(8 * lane as isize), stamp);
-            let own = first.moved(lane as isize * line.stride * size as isize);
-            Address { index: (step, size as u8), ..own }
-        })
+        let whole = Line { count: steps.count, ..line };
+        let by_lanes = || {
+            let words = self.spilled(steps);
+            self.load_lanes(whole, stamp, |lane| {
+                let step = self.load(Op::LoadWord, words.moved(8 * lane as isize), stamp);
+                let own = first.moved(lane as isize * line.stride * size as isize);
+                Address { index: (step, size as u8), ..own }
+            })
+        };
+        if !are_computed || line.stride != 0 || steps.count < self.lanes(true) {
+            return by_lanes();
+        }
+        let zero = self.splat(0, line.is_wide);
+        let read = self.variables(Bundle { count: steps.count, ..zero });
+        let is_broken = self.any(self.breaks(steps));
+        self.unless((Test::NotEqual, is_broken, NONE), Frequency::Side, || {
+            let start = Address { index: (self.to_word(steps.parts[0]), size as u8), ..first };
+            self.assign(read, self.load_line(start, Line { stride: 1, ..whole }, stamp))
+        });
+        self.unless((Test::Equal, is_broken, NONE), Frequency::Side, || {
+            self.assign(read, by_lanes())
+        });
+        self.read(read)
+    }
+
+    /// The lanes whose integer is not the first one plus the lane's number.
+    fn breaks(&self, integers: Bundle) -> Bundle {
+        let lanes = self.lanes(true);
+        let numbers = self.bundle((integers.count, true), |at, _| {
+            self.constant(|word| if word % 2 == 0 { (at * lanes + word / 2) as u32 } else { 0 })
+        });
+        let first = Bundle::scalar(self.permute(integers.parts[0], true, |_| 0), true);
+        self.not(self.pair(Alu::IntEqual, self.pair(Alu::IntSubtract, integers, numbers), first))
     }
 
     /// Puts integers where they can be read as words.

@@ -112,6 +112,8 @@ pub enum Test {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Op {
     Alu(Alu),
+    /// As `Alu`, but where the first operand is NaN it is the result. It needs mask registers.
+    UnlessNan(Alu),
     /// `a * b + c`, rounded once.
     MulAdd,
     Sqrt,

@@ -33,6 +33,8 @@ const CACHED_BYTES: usize = 256 << 10;
 const STREAM_BYTES: usize = 2 << 20;
 /// Results that are added up in memory are taken this many bytes at a time.
 const TOTALS_BYTES: usize = 8 << 10;
+/// So many loads are worth keeping in registers from one point to the next.
+const LEAST_SHARED: usize = 7;
 /// How much is taken at a time of an axis that is read across another.
 const TURNED: usize = 64;
 
@@ -198,6 +200,17 @@ impl<'a> Work<'a> {
         best
     }
 
+    /// Whether the vectors lie along the innermost axis, and many of those that are loaded serve
+    /// many points of the next, as the filters of a depthwise convolution do.
+    fn shares(&self, order: &[usize], vector: Option<usize>) -> bool {
+        let &[.., next, inner] = order else { return false };
+        let [next, along] = [next, inner].map(|at| &self.dims[at]);
+        let is_shared = |&site: &usize| along.strides[site] == 1 && !self.moves(site, next);
+        vector == Some(inner)
+            && self.points / along.length >= 24
+            && (0..self.fused.loads()).filter(is_shared).count() >= LEAST_SHARED
+    }
+
     /// How many of its values are needed at once.
     fn pressure(&self) -> usize {
         let terms = &self.fused.region.terms;
@@ -218,21 +231,23 @@ fn has_wide_lanes(fused: &Fused) -> Option<bool> {
     (all > 0).then_some(4 * wide > all)
 }
 
-/// The axes of the domain that the vectors would lie along, and the loads that are better copied to lie so.
+/// The axes of the domain that the vectors would lie along, and the loads that do not lie so, each with
+/// whether it is worth a copy that does.
 /// A site `is_free` if it can still be laid out to suit.
 pub fn preferences(
     fused: &Fused,
     bytes: usize,
     is_free: &dyn Fn(usize) -> bool,
-) -> (u64, SmallVec<[usize; 4]>) {
+) -> (u64, SmallVec<[(usize, bool); 4]>) {
     let dims = fused.dims();
     let work =
         Work::new(fused, &dims, bytes / if has_wide_lanes(fused) == Some(true) { 8 } else { 4 });
     let work = Work { is_free, ..work };
     let Some(dim) = work.vector().map(|at| &dims[at]) else { return Default::default() };
-    let is_turned = |&site: &usize| work.access(site, dim) > 1 && work.is_reused(site);
-    let turned = (0..fused.loads()).filter(|_| work.cost(Some(dim)) > UNROLLED_WHOLE as f64);
-    (dim.axes, turned.filter(is_turned).collect())
+    let is_large = work.cost(Some(dim)) > UNROLLED_WHOLE as f64;
+    let across = (0..fused.loads())
+        .filter(|&site| work.picked[site].is_none() && work.access(site, dim) > 1);
+    (dim.axes, across.map(|site| (site, is_large && work.is_reused(site))).collect())
 }
 
 impl Nest {
@@ -276,7 +291,11 @@ impl Nest {
         let each = work.weights[0] + sites.clone().map(access).sum::<usize>();
         let (calls, registers) = (each / (3 * CALLED), if bytes == 64 { 28 } else { 13 });
         let size = each - calls * (3 * CALLED - 30);
+        let is_plain = !reduces && fused.region.rows == 0 && !fused.adds;
+        let shares =
+            is_plain && registers > 2 * LEAST_SHARED && size < 80 && work.shares(&order, vector);
         let parts = match work.weights[0] {
+            _ if shares => 1,
             _ if size > 500 => 2,
             // Long chains of dependent operations need the most in flight, even at the cost of spills.
             20.. => 4,
@@ -298,14 +317,16 @@ impl Nest {
                 && work.bytes(site) >= STREAM_BYTES
         };
         let streams = sites.filter(is_stream).collect();
-        let is_plain = !reduces && fused.region.rows == 0 && !fused.adds && !fused.is_in_place();
-        let overlap = (is_plain && work.points > MOST_HELD).then_some(lanes);
+        let overlap =
+            (is_plain && !fused.is_in_place() && work.points > MOST_HELD).then_some(lanes);
         let mut nest =
             Self { axes, vector, levels: Vec::new(), is_wide, streams, overlap, size, nanos };
 
         let parts = vector.map_or(1, |at| nest.axes[at].step.div_ceil(lanes));
         if reduces && fused.region.rows == 0 && size < 40 {
             nest.jam(((registers - 4) / parts).min(if is_across { 4 } else { 8 }), in_registers);
+        } else if shares {
+            nest.jam(6, false);
         }
         let chain = match fused.region.reduction {
             Some((Reduce::Sum, _)) if fused.root().dtype == DType::F32 => 128,

@@ -435,7 +435,10 @@ impl<'a, 'b> Tile<'a, 'b> {
                     picks.terms.iter().map(|&own| self.value(own)).collect();
                 let line = self.line(site);
                 let first = self.memory.address(&self.position(site), line.dtype.size());
-                code.gather((first, line), (picks, &indices), self.exits)
+                let terms = &self.fused.region.terms;
+                let are_computed =
+                    picks.terms.iter().all(|&own| !terms[own as usize].operands().is_empty());
+                code.gather((first, line), (picks, &indices, are_computed), self.exits)
             }
             (Kind::Apply { prim, operands, origin }, _) => {
                 // What is only loaded comes last, and so holds no register while the rest is computed.

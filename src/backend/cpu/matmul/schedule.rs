@@ -12,7 +12,7 @@ use super::method::Method;
 use super::order::Order;
 use super::pack::pack_b;
 use super::product::{Packed, Product};
-use super::tile::{ROWS, VECTORS, full_rows};
+use super::tile::{ROWS, VECTORS, height};
 use crate::array::DType;
 use crate::backend::cpu::threads::Threads;
 use crate::backend::simd::{Baseline, Isa, Level, Portable, Scalar, Vector, with_level};
@@ -21,6 +21,10 @@ use crate::backend::simd::{Baseline, Isa, Level, Portable, Scalar, Vector, with_
 const TASK_ROWS: usize = 256 * ROWS;
 /// A product that takes longer is cut into tasks, between which the interrupt is looked at.
 const LONE_NANOS: usize = 1_000_000;
+
+/// A `b` that was packed ahead, and is no larger, is read by every thread.
+const SHARED_BYTES: usize = 2 << 20;
+const ROW_AXIS: usize = 3;
 
 /// Memory that lasts between calls. Only the vectors' capacity is used, and a page of it costs
 /// nothing until it is touched.
@@ -153,40 +157,57 @@ fn add_pairwise<T: Scalar>(mut sums: &mut [T], len: usize) {
 
 /// The tasks, as a grid over the batch, the terms, the columns and the rows, in that order.
 struct Grid {
-    steps: [usize; 4],
+    lengths: [usize; 4],
+    /// Each axis is cut into even numbers of these, and its last piece takes what is left.
+    units: [usize; 4],
     counts: [usize; 4],
+    /// Whether a thread's tasks share their rows, or else their columns.
+    is_by_rows: bool,
 }
 
 impl Grid {
     fn new<V: Vector>(method: &Method<V::Scalar>, threads: usize) -> Self {
-        let (Product { m, n, k, .. }, batch, parts) =
+        let (Product { m, n, k, tables, packed, .. }, batch, parts) =
             (method.first, method.batch.len(), method.parts);
-        let (packs, widest) = (method.packs_b(), method.widest());
-        let panel = VECTORS * V::LANES;
+        let (panel, strip) = (VECTORS * V::LANES, height::<V>(TASK_ROWS, tables.is_some()));
         // Spare tasks let a thread that starts late, or runs slowly, be relieved of some.
         let wanted = if threads == 1 { 1 } else { 2 * threads };
         let items = batch.min(4 * wanted);
         let pieces = wanted.div_ceil(items * parts);
-        // Cutting the rows repeats the packing of `b`, and cutting the columns only rereads `a`.
-        let cuts_columns = (packs && n >= m / 4) || m < pieces * ROWS;
-        let mut columns = n.div_ceil(widest);
+        // Cutting the rows repeats the packing of `b`, and cutting the columns only rereads `a`. But
+        // a thread that keeps its rows finds them in its cache, from one layer to the next.
+        let is_ready = packed.is_some()
+            && n * k * size_of::<V::Scalar>() <= SHARED_BYTES
+            && m >= pieces * strip;
+        let cuts_columns = (method.packs_b() && n >= m / 4 && !is_ready) || m < pieces * ROWS;
+        let mut columns = n.div_ceil(method.widest());
         if cuts_columns {
             columns = columns.next_multiple_of(pieces).min(n.div_ceil(4 * panel));
         }
-        let rows = m.div_ceil(TASK_ROWS).next_multiple_of(pieces.div_ceil(columns));
-        let steps = [
-            batch.div_ceil(items),
-            k.div_ceil(parts),
-            n.div_ceil(columns).next_multiple_of(panel),
-            m.div_ceil(rows).next_multiple_of(full_rows::<V>()),
-        ];
-        let lengths = [batch, k, n, m];
-        Self { steps, counts: std::array::from_fn(|axis| lengths[axis].div_ceil(steps[axis])) }
+        let least = if is_ready { pieces } else { pieces.div_ceil(columns) };
+        let rows =
+            m.div_ceil(TASK_ROWS).next_multiple_of(least).min((m + strip / 2) / strip).max(1);
+        let terms = k.div_ceil(parts);
+        Self {
+            lengths: [batch, k, n, m],
+            units: [1, terms, panel, strip],
+            counts: [items, k.div_ceil(terms), columns, rows],
+            is_by_rows: is_ready,
+        }
+    }
+
+    /// The start and the length of a piece along an axis.
+    fn piece(&self, axis: usize, at: usize) -> (usize, usize) {
+        let (length, unit, count) = (self.lengths[axis], self.units[axis], self.counts[axis]);
+        let units =
+            if axis == ROW_AXIS { (length + unit / 2) / unit } else { length.div_ceil(unit) };
+        let bound = |at: usize| if at == count { length } else { at * units / count * unit };
+        (bound(at), bound(at + 1) - bound(at))
     }
 
     fn position(&self, mut task: usize) -> [usize; 4] {
         let mut position = [0; 4];
-        for axis in (0..4).rev() {
+        for axis in if self.is_by_rows { [2, ROW_AXIS, 1, 0] } else { [ROW_AXIS, 2, 1, 0] } {
             if task > 0 {
                 (position[axis], task) = (task % self.counts[axis], task / self.counts[axis]);
             }
@@ -211,11 +232,12 @@ impl<T: Scalar> ProductJob<'_, T> {
     /// # Safety
     /// As for [`run`], and no other thread has the same `task` or `worker`.
     unsafe fn run<L: Level, V: Vector<Scalar = T>>(&self, grid: &Grid, task: usize, worker: usize) {
-        let [group, part, column, row] = grid.position(task);
-        let [items, terms, columns, rows] = grid.steps;
-        let piece = self.method.first.terms(part * terms, terms);
-        let piece = piece.columns(column * columns, columns).rows(row * rows, rows);
-        let items = group * items..self.method.batch.len().min((group + 1) * items);
+        let position = grid.position(task);
+        let [items, terms, columns, rows] =
+            [0, 1, 2, 3].map(|axis| grid.piece(axis, position[axis]));
+        let piece = self.method.first.terms(terms.0, terms.1);
+        let piece = piece.columns(columns.0, columns.1).rows(rows.0, rows.1);
+        let (part, items) = (position[1], items.0..items.0 + items.1);
         // SAFETY: the grid's pieces are no wider than their method allows.
         unsafe { self.multiply::<L, V>(piece, part, items, worker) }
     }

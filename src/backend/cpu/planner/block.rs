@@ -25,6 +25,9 @@ use crate::compile::views::view;
 use crate::diagnostic::Result;
 use crate::graph::{Linalg, Prim};
 
+/// A smaller array is copied in less time than it takes to share it.
+const LEAST_PARTED: usize = 32 << 10;
+
 pub fn plan(machine: &Rc<Machine>, block: Block) -> Result<CpuPlan> {
     let (mut bases, mut memory) = (vec![Base::Registers], vec![Memory::default()]);
     let assembler = machine.generates().then(|| Assembler::new(machine.isa));
@@ -218,10 +221,22 @@ impl Planner<'_> {
 
     fn results(&mut self) -> Vec<Output> {
         let mut first_with: HashMap<u32, usize> = HashMap::default();
-        let mut outputs = Vec::with_capacity(self.outputs.len());
+        let (mut outputs, mut parted) = (Vec::with_capacity(self.outputs.len()), Vec::new());
         for &at in self.outputs {
             let (node, mut place) = (&self.nodes[at as usize], self.place(at));
-            if !self.fills(&place) || !place.layout.is_contiguous() {
+            let memory = self.memory[place.base as usize];
+            // The parts of a complex result are halves of one array, and stay there.
+            let is_half = place.layout.is_contiguous()
+                && memory.bytes == 2 * node.bytes()
+                && memory.bytes >= LEAST_PARTED
+                && (self.is_temporary(place.base) || parted.contains(&place.base));
+            let part = is_half.then(|| (place.layout.offset, 2 * node.size()));
+            if is_half {
+                parted.push(place.base);
+            } else if !self.fills(&place)
+                || !place.layout.is_contiguous()
+                || parted.contains(&place.base)
+            {
                 place = self.copied(&place, Layout::contiguous(&node.shape), node.origin);
             }
             let base = &mut self.bases[place.base as usize];
@@ -235,6 +250,7 @@ impl Planner<'_> {
                 dtype: node.dtype,
                 shape: node.shape.clone(),
                 repeats,
+                part,
             });
         }
         outputs

@@ -7,7 +7,7 @@ use super::boxes::{Part, within};
 use super::copies::site;
 use super::state::{Planner, note};
 use crate::array::{Layout, Shape};
-use crate::backend::cpu::fused::{Fused, Site, axis_order};
+use crate::backend::cpu::fused::{Fused, axis_order};
 use crate::backend::cpu::jit::preferences;
 use crate::backend::cpu::notes::{Doing, Note};
 use crate::backend::cpu::place::Place;
@@ -173,36 +173,5 @@ impl Planner<'_> {
             && memory.last_reader == root
             && self.fills(place)
             && boxes.iter().all(is_alike)
-    }
-
-    /// Copies what a kernel reads again and again across its vectors, so that it lies along them.
-    /// A region's boxes share their `copies`, each of which is listed after its source.
-    fn turn_loads(&mut self, fused: &mut Fused, copies: &mut Vec<[Place; 2]>, origin: u32) {
-        if self.setting.assembler.is_none() || fused.order.len() < 2 {
-            return;
-        }
-        let (along, turned) = preferences(fused, self.machine.isa.register_bytes(), &|_| false);
-        let mut order = fused.order.clone();
-        order.sort_by_key(|axis| along >> axis & 1);
-        for number in turned {
-            let Site { entry: base, dtype, layout } = fused.sites[number].clone();
-            let lengths =
-                layout.axes().map(|(length, stride)| if stride == 0 { 1 } else { length });
-            let from = Place {
-                base,
-                dtype,
-                layout: Layout { shape: lengths.collect(), ..layout.clone() },
-            };
-            let wanted = Layout::dense(&from.layout.shape, &order);
-            let known = copies.iter().position(|[source, copy]| {
-                source.base == base && source.layout == from.layout && copy.layout == wanted
-            });
-            if known.is_none() {
-                copies.push([from.clone(), self.copied(&from, wanted, origin)]);
-            }
-            let copy = &copies[known.unwrap_or(copies.len() - 1)][1];
-            fused.sites[number] =
-                Site { entry: copy.base, dtype, layout: copy.layout.broadcast(&layout.shape) };
-        }
     }
 }

@@ -13,6 +13,7 @@ mod small;
 mod sorts;
 mod state;
 mod tails;
+mod turned;
 mod writes;
 
 pub use block::plan;

@@ -21,6 +21,7 @@ impl Emitter {
             Op::Copy if matches!(self.home(out), Home::Spilled(_)) => from = self.register(a, 0),
             Op::Copy => self.bring(a, to),
             Op::Alu(op) => self.alu(op, is_wide, result, [a, b]),
+            Op::UnlessNan(op) => from = self.unless_nan(op, wide, to, [a, b]),
             Op::MulAdd => from = self.mul_add(wide, to, [a, b, c]),
             Op::Select => from = self.select(to, [a, b, c]),
             Op::Sqrt => self.op(opcodes::SQRT[wide], &[result, self.source(a)]),
@@ -70,6 +71,15 @@ impl Emitter {
                 if is_wide { Code::EVEX_Vpmovm2q_zmm_kr } else { Code::EVEX_Vpmovm2d_zmm_kr };
             self.raw(code, &[result, MASK]);
         }
+    }
+
+    fn unless_nan(&mut self, op: Alu, wide: usize, to: u8, [a, b]: [Value; 2]) -> u8 {
+        let to = if self.home(b) == Home::Register(to) { self.spare[0] } else { to };
+        self.bring(a, to);
+        let (own, equal) = (self.whole(to), opcodes::predicate(Alu::Equal).expect("it compares"));
+        self.op(opcodes::alu(Alu::Equal)[wide], &[MASK, own, own, Operand::byte(equal)]);
+        self.masked(opcodes::alu(op)[wide][1], &[own, own, self.source(b)], Some(false));
+        to
     }
 
     /// For an instruction that overwrites one of three operands and may read one from memory: their
