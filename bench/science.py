@@ -31,6 +31,8 @@ from scale import peak_bytes
 
 ROOT = Path(__file__).resolve().parents[1]
 CHAINS, DRAWS, RUNS = 2, 2000, 5
+# Samplers take turns until this many seconds have passed.
+SAMPLING_SECONDS = 20
 BEST = """
 def best(work) {
   def run(count) { start = clock(); for i in range(count) { work() }; return clock() - start }
@@ -109,7 +111,7 @@ def hudson_lynx_hare(data: dict[str, Any]) -> tuple[Density, Any]:
     return logp, jnp.log(jnp.array([0.5, 0.03, 0.8, 0.03, 30, 5, 0.5, 0.5]))
 
 
-def in_numpyro(logp: Density, init: Any) -> list[tuple[float, Any]]:
+def in_numpyro(logp: Density, init: Any, seed: int) -> list[tuple[float, Any]]:
     """Each chain has a core of its own, and the whole run is one compiled function."""
     begin, advance = infer.hmc.hmc(potential_fn=lambda q: -logp(q), algo="NUTS")
 
@@ -126,15 +128,15 @@ def in_numpyro(logp: Density, init: Any) -> list[tuple[float, Any]]:
         draws = np.asarray(run(keys))
         return time.perf_counter() - start, draws
 
-    keys = jax.random.split(jax.random.PRNGKey(0), (RUNS, CHAINS))
+    keys = jax.random.split(jax.random.PRNGKey(seed), (RUNS, CHAINS))
     run = jax.pmap(chain).lower(keys[0]).compile()
     return [timed(own) for own in keys]
 
 
-def median_rate(runs: list[tuple[float, Any]]) -> float:
-    """Of the least effective size of any parameter, a second."""
+def rate(runs: list[tuple[float, Any]]) -> float:
+    """The least effective size of any parameter in the median run, over the best time."""
     sizes = [diagnostics.effective_sample_size(np.asarray(draws)).min() for _, draws in runs]
-    return float(np.median(np.divide(sizes, [seconds for seconds, _ in runs])))
+    return float(np.median(sizes) / min(seconds for seconds, _ in runs))
 
 
 def nuts(options: argparse.Namespace) -> None:
@@ -152,8 +154,12 @@ def nuts(options: argparse.Namespace) -> None:
           return seconds, concatenate(columns, 2)
         }}
         print(json([timed() for _ in range({RUNS})]))"""
-        theirs = median_rate(in_numpyro(*model(data)))
-        ours = median_rate(in_tallow(options, script))
+        start, turns = time.perf_counter(), []
+        while time.perf_counter() - start < SAMPLING_SECONDS:
+            seed = len(turns)
+            seeded = f"seed({seed})\n{script}"
+            turns.append((in_numpyro(*model(data), seed), in_tallow(options, seeded)))
+        theirs, ours = (rate([run for turn in turns for run in turn[side]]) for side in (0, 1))
         print(f"| {model.__name__} | {theirs:,.0f} | {ours:,.0f} | {ours / theirs:.2f}x |")
 
 

@@ -1,7 +1,7 @@
 //! Strength reduction: a power or a quotient by a constant, as products.
 
 use crate::diagnostic::Result;
-use crate::graph::{Binary, Builder, Expr, Graph, Prim};
+use crate::graph::{Binary, Builder, Expr, Graph, Prim, Unary};
 
 /// The whole exponents whose products lose no more than a library's function may.
 const EXPONENTS: std::ops::RangeInclusive<f64> = -2.0..=6.0;
@@ -10,8 +10,16 @@ pub fn as_products(graph: &Graph, expr: &Expr) -> Result<Option<Expr>> {
     let (Some(&Prim::Binary(op)), [x, other]) = (expr.prim(), expr.operands()) else {
         return Ok(None);
     };
+    let b = Builder { graph, span: expr.span() };
+    // A root's derivative then shares its quotient with those of a logarithm or a division.
+    if op == Binary::Divide
+        && other.prim() == Some(&Prim::Unary(Unary::Sqrt))
+        && x.number().is_some_and(|own| [0.5, -1.0].contains(&own.to::<f64>()))
+    {
+        return b.mul(x, &b.div(&b.number(1.0, x), other)?).map(Some);
+    }
     let Some(number) = other.number().filter(|_| expr.dtype().is_float()) else { return Ok(None) };
-    let (b, number) = (Builder { graph, span: expr.span() }, number.to::<f64>());
+    let number = number.to::<f64>();
     // The reciprocal of a power of two is exact.
     let is_exact = || libm::frexp(number).0.abs() == 0.5 && (1e-30..1e30).contains(&number.abs());
     Ok(match op {

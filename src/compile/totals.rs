@@ -4,7 +4,7 @@
 use super::ir::{Block, Node};
 use super::vmap::Batcher;
 use crate::array::{DType, Shape};
-use crate::graph::{Axes, Binary, Prim, Reduce};
+use crate::graph::{Axes, Binary, Prim, Reduce, Unary};
 
 /// How far below a term products are looked for.
 const DEPTH: usize = 6;
@@ -33,9 +33,23 @@ fn contracts(block: &Block, at: u32, depth: usize) -> bool {
     }
 }
 
+/// Whether a node is a scalar product in which the first factor's zero wins, as a derivative makes it.
+fn is_masked_product(block: &Block, at: u32) -> bool {
+    let first =
+        |at: u32, op| (block[at].prim() == Some(&Prim::Binary(op))).then(|| block[at].operands[0]);
+    match (block[at].prim(), &block[at].operands[..]) {
+        (Some(Prim::Unary(Unary::Negative)), &[own]) => is_masked_product(block, own),
+        (Some(Prim::Where), &[test, _, product]) if block[at].shape.is_empty() => {
+            first(test, Binary::Equal)
+                .is_some_and(|own| first(product, Binary::Multiply) == Some(own))
+        }
+        _ => false,
+    }
+}
+
 impl Total {
     /// A plain running sum is none, and so keeps its order of additions. Terms that are sums
-    /// themselves have no set order.
+    /// themselves have no set order, nor have a derivative's.
     pub fn of(step: &Block, uses: &[u32], carry: usize) -> Option<Self> {
         let (next, node) = (step.outputs[carry], &step[step.outputs[carry]]);
         let is_own = |at: u32| step[at].slot() == Some(1 + carry) && uses[at as usize] == 1;
@@ -49,7 +63,7 @@ impl Total {
         let suits = uses[next as usize] == 1
             && matches!(node.dtype, DType::F32 | DType::F64)
             && step[term].shape == node.shape
-            && contracts(step, term, DEPTH);
+            && (contracts(step, term, DEPTH) || is_masked_product(step, term));
         suits.then_some(Self { carry, op, term, origin: node.origin })
     }
 

@@ -15,24 +15,59 @@ def attention(q, k, v, mask=None, *, causal=False, scale=None) {
   k = _require(k, q.shape[-1] == k.shape[-1], f"the queries have a depth of {_spelled(q.shape[-1])}, and the keys of {_spelled(k.shape[-1])}")
   v = _require(v, k.shape[-2] == v.shape[-2], f"there are {_spelled(k.shape[-2])} keys, and {_spelled(v.shape[-2])} values")
   dtype = _result_type(q, k, v)
-  scores = _widen(q) @ matrix_transpose(_widen(k))
-  scores = scores * (1 / sqrt(maximum(q.shape[-1], 1)) if scale is None else cast(_scalar(scale, "`scale`"), scores.dtype))
-  sees = _diagonal_numbers(scores) <= 0 if causal else None
-  if mask is None { return cast(softmax(where(sees, scores, -inf) if causal else scores) @ _widen(v), dtype) }
-  mask = _with_rank(asarray(mask), 2)
-  assert mask.dtype.kind in "bf", "`mask` holds booleans, or floats to add to the scores: for ones and zeros, write `mask == 1`"
-  for axis in (-2, -1) {
-    fits = (mask.shape[axis] == 1) | (mask.shape[axis] == scores.shape[axis])
-    mask = _require(mask, fits, "the last axes of `mask` are the queries and the keys, or have length 1")
+  q, k, v = _widen(q), _widen(k), _widen(v)
+  scale = 1 / sqrt(maximum(q.shape[-1], 1)) if scale is None else cast(_scalar(scale, "`scale`"), _result_type(q, k))
+  masks = [] if mask is None else [_with_rank(asarray(mask), 2)]
+  for axis, length in [(-2, q.shape[-2]), (-1, k.shape[-2])] * len(masks) {
+    assert masks[0].dtype.kind in "bf", "`mask` holds booleans, or floats to add to the scores: for ones and zeros, write `mask == 1`"
+    fits = (masks[0].shape[axis] == 1) | (masks[0].shape[axis] == length)
+    masks[0] = _require(masks[0], fits, "the last axes of `mask` are the queries and the keys, or have length 1")
   }
+  def attend(first, q, k, v, mask=None) = _attended(q @ matrix_transpose(k) * scale, v, mask, first if causal else None)
+  lengths = [n for x in [q, k, v, *masks] for n in x.shape]
+  if any([_is_expression(n) or n == 0 for n in lengths]) or q.shape[-2] < 384 { return cast(attend(0, q, k, v, *masks), dtype) }
+  # Earlier queries are not even multiplied with the keys that they cannot see.
+  queries, parts = q.shape[-2], []
+  rows = -(-queries // (4 if causal else 1))
+  is_long = q.size // q.shape[-1] * k.shape[-2] >= 2 ** 24
+  for first in range(0, queries, rows) {
+    own, seen = slice(first, first + rows), slice(first + rows if causal else None)
+    operands = [q[..., own, :], k[..., seen, :], v[..., seen, :], *[x[..., own if x.shape[-2] > 1 else slice(None), seen] for x in masks]]
+    parts.append(_in_blocks(attend, first, operands) if is_long else attend(first, *operands))
+  }
+  return cast(concatenate(parts, -2), dtype)
+}
+
+# `first` is the number of the first query, if none sees later keys.
+def _attended(scores, v, mask, first) {
+  sees = None if first is None else _diagonal_numbers(scores) <= first
+  if mask is None { return softmax(scores if sees is None else where(sees, scores, -inf)) @ v }
   if mask.dtype != bool {
     mask = cast(mask, scores.dtype)
     scores, mask = scores + where(mask == -inf, 0, mask), mask != -inf
   }
-  sees = mask & sees if causal else mask
+  sees = mask if sees is None else mask & sees
   sees_any = any(sees, -1, keepdims=True)
   weights = softmax(where(sees, scores, where(sees_any, array(-inf, scores.dtype), 0)))
-  return cast(where(sees_any, weights @ _widen(v), 0), dtype)
+  return where(sees_any, weights @ v, 0)
+}
+
+# A head at a time, and then a block of queries at a time. A derivative then computes each block's
+# scores again, and never holds them all.
+def _in_blocks(attend, first, operands) {
+  rank = max([x.ndim for x in operands])
+  if rank > 2 {
+    operands = [x[0] if x.ndim == rank and len(x) == 1 else x for x in operands]
+    axes = tuple([0 if x.ndim == rank else None for x in operands])
+    if 0 not in axes { return _in_blocks(attend, first, operands)[None] }
+    return vmap(lambda *own: _in_blocks(attend, first, own), in_axes=axes)(*operands)
+  }
+  queries = len(operands[0])
+  count = -(-queries // max(2 ** 17 // len(operands[1]), 128))
+  rows = -(-queries // count)
+  axes = [0 if at == 0 or (at == 3 and len(x) > 1) else None for at, x in enumerate(operands)]
+  blocks = [x if axis is None else reshape(pad(x, [(0, count * rows - queries), (0, 0)]), (count, rows, -1)) for x, axis in zip(operands, axes)]
+  return reshape(vmap(attend, in_axes=(0, *axes))(first + arange(count) * rows, *blocks), (count * rows, -1))[:queries]
 }
 
 # Slides filters `w[filters, channels / groups, width]`, unflipped, over signals

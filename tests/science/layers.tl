@@ -84,3 +84,16 @@ assert isnan(loss) and array_equal(g, zeros((3, 3))) and "labels must be" in fai
 shared w = [1.0, 3.0, 2.0]
 fn squares() = w * w
 assert "stop silently" in fails(lambda: grad(sum(topk(squares(), 2)[0]) + sum(w), w))
+
+#-- Long sequences go in blocks, and give what the whole formula does
+def whole_formula(q, k, v, sees) = where(any(sees, -1, keepdims=True), softmax(where(sees, q @ matrix_transpose(k) / 2, -1e300)) @ v, 0)
+for heads, queries, keys in [(2, 385, 390), (1, 500, 100), (3, 2501, 2300)] {
+  shared q = normal((1, heads, queries, 4)); shared k = normal((heads, keys, 4)); shared v = normal((1, keys, 3))
+  for causal, mask in [(True, uniform((queries, keys)) < 0.01), (False, None), (True, uniform((heads, 1, keys)) < 0.5)][:1 if queries > 2000 else 3] {
+    sees = (arange(keys) <= arange(queries)[:, None] if causal else True) & (True if mask is None else mask)
+    found, expected = attention(q, k, v, mask, causal=causal), whole_formula(q, k, v, sees)
+    for a, b in zip([found, *grad(sum(sin(found)), [q, k, v])], [expected, *grad(sum(sin(expected)), [q, k, v])]) {
+      assert a.shape == b.shape and allclose(a, b, 1e-9, 1e-10)
+    }
+  }
+}

@@ -92,3 +92,41 @@ for m in [a, (a + a.T) / 2] {
   }
   agree(lambda a, b: solve(a, b) + solve(a.T, b) + solve(a, 2 * b), m, b)
 }
+
+# Short rows are added where one or two indices say, whatever the layouts.
+for dtype in [f32, f64, i64] {
+  for row in [(), (1,), (2,), (3,), (2, 3), (8,)] {
+    table, rows = [cast(floor(uniform(shape) * 9), dtype) for shape in [(5, 4, *row), (50, 2, *row)]]
+    i, j = indices((50, 2), 5), indices((50, 2), 4)
+    agree(lambda t, i, j, v: inc_subtensor(t[i, j], v), table, i, j, rows)
+    agree(lambda t, i, j, v: inc_subtensor(t[i[::-1, 1], j[:, 0]], v[:, 1]), table, i, j, rows)
+    agree(lambda t, i, v: inc_subtensor(t[i[:, 0]], v[0, 0]), table[:, 0], i, rows)
+    agree(lambda t, i, v: inc_subtensor(t[i], v[:, :1]), table[:, 0], i, rows)
+  }
+}
+
+# Computed indices that follow each other, in all of a vector or in part of one.
+for dtype in [f32, f64, u8, bool] {
+  for count in [8, 37, 2001] {
+    table = cast(floor(uniform(count) * 3), dtype)
+    for shift in [0, 3, 19] {
+      agree(lambda t, k: t[maximum(arange(count) - k, 0)], table, array(shift))
+      agree(lambda t, k: t[(arange(count) + k) % count - count], table, array(shift))
+    }
+  }
+}
+
+# Neighbouring points of a depthwise convolution share their filters, with the channels last.
+for channels, size, stride, reach in [(144, 9, 1, 3), (20, 15, 2, 3), (33, 12, 1, 5)] {
+  def filtered(x, w) = transpose(relu(conv2d(transpose(x, (0, 3, 1, 2)), w, stride, reach // 2, groups=channels)), (0, 2, 3, 1))
+  agree(filtered, normal((2, size, size, channels), dtype=f32), normal((channels, 1, reach, reach), dtype=f32))
+}
+
+# Results that are halves of one array stay apart when either is written to.
+shared whole = normal((2, 5000)); shared upper = zeros(5000); shared lower = zeros(5000)
+fn parted() { both = cumsum(whole, 1); update upper = both[0]; update lower = both[1]; return both[1], both }
+fn scribbled() { update upper[7] = 1; update lower[8] = 2 }
+half, both = parted()
+scribbled()
+assert array_equal(both, cumsum(value(whole), 1)) and array_equal(half, both[1])
+assert array_equal(upper, set_subtensor(both[0][7], 1)) and array_equal(lower, set_subtensor(both[1][8], 2))

@@ -165,13 +165,16 @@ right(lambda x: relu(x) ** 2, [-1, 2], [[0, 0], [0, 2]])
 
 # So may those that feed a layer.
 row = array([[2.0, 1]])
-for f in [relu, lambda u: maximum(u, 0), lambda u: clip(u, 0, 5), lambda u: max(stack([u, 0 * u]), 0)] {
+for f in [relu, lambda u: maximum(u, 0), lambda u: clip(u, 0, 5)] {
   def layer(p) = f(p)[:, None] @ row
   honest(lambda p: layer(p) ** 2 + layer(-p) ** 2, [0, 0], 10 * eye(2))
   honest(lambda p: cos(layer(p) - layer(-p)), [0], -5)
   honest(lambda p: layer(p) ** 2, [0], nan)
   right(lambda p: layer(p) ** 2, [-1, 2], [[0, 0], [0, 10]])
 }
+
+# A shift that cancels is no kink, though every element ties for it.
+smooth(lambda p: (exp(p - max(p)) / sum(exp(p - max(p))) @ row.T) ** 2, [0, 0])
 
 # A first derivative keeps its conventions inside a second.
 shared blank = zeros(2)

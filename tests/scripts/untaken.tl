@@ -40,3 +40,10 @@ assert array_equal(heavy_step(arange(10), 2 * eye(32)), 2 ** arange(10))
 def nest(depth, x, n) = sin(x) if depth == 0 else scan(lambda c, _: ((nest(depth - 1, c[0], n), c[1] + sum(c[0] * ones(3))), None), (x, x), length=n)[0][1]
 fn deep(x: f64, n: i64) = nest(24, x, n)
 assert deep(1, 1) == 4
+
+# A last carry that is not used spoils nothing, even through an infinite factor.
+for reverse in [False, True] {
+  shared start = 2.0
+  factors = array([1.0] * 19 + [inf])[::-1 if reverse else 1]
+  assert grad(sum(scan(lambda h, k: (h * k, h), start, factors, reverse=reverse)[1]), start) == 20
+}

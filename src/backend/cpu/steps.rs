@@ -18,7 +18,7 @@ use super::product::Product;
 use super::quick::Hint;
 use super::sharing::Shared;
 use crate::array::{Array, DType, Number, Shape, View};
-use crate::backend::host::scatter::add_to_elements;
+use crate::backend::host::scatter::add_to_rows;
 use crate::backend::host::write::Pending;
 use crate::backend::interface::{Hooks, Printer};
 use crate::backend::meter::Meter;
@@ -399,7 +399,7 @@ impl Host {
                 }
                 Prim::Write(write) if self.out == self.operands[0].base => {
                     let (shape, operands) = (views[0].shape(), &views[1..]);
-                    if !add_to_elements(write, (out, shape), operands)? {
+                    if !add_to_rows(write, (out, shape), operands)? {
                         Pending::new(machine.isa, write, shape, operands)?.apply(out)
                     }
                 }

@@ -1,6 +1,6 @@
 //! NumPy's indexing: from what stands between the brackets to reads and writes.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use super::dtypes::spoils;
 use crate::array::{Array, DType};
@@ -286,7 +286,8 @@ impl Interp {
             && positions.dtype() == DType::I64
         {
             // A gather from a value needs no path, and makes an array of its own.
-            let rows = self.engine.apply(&Prim::Index([Item::At].into()), &[table, positions])?;
+            static GATHER: LazyLock<Prim> = LazyLock::new(|| Prim::Index([Item::At].into()));
+            let rows = self.engine.apply(&GATHER, &[table, positions])?;
             return Ok(Tensor {
                 marks: whole.marks.clone().filter(|_| table.dtype().is_float()),
                 ..rows.into()

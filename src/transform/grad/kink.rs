@@ -55,8 +55,8 @@ pub fn level(
     Ok(Kink::Level.mark(b, share, &located(b, &is_level, g)?, along))
 }
 
-/// Whether a kink of `x` is marked where its cotangent `g` is zero. A network's are not, since blank
-/// inputs put units on their kinks and dead units give zeros, and it would have no curvature at all.
+/// Whether a kink of `x` at a fixed number is marked where its cotangent `g` is zero. A network's are
+/// not, since blank inputs put units on their kinks and dead units give zeros.
 pub fn is_outside_network(g: &Expr, x: &Expr) -> bool {
     is_before_layers(x) || is_formula_of(g, x)
 }
@@ -75,7 +75,7 @@ fn is_before_layers(x: &Expr) -> bool {
 }
 
 /// Whether the cotangent `g` is a short formula of `x`, as for `relu(x) ** 2`, and neither is a layer's.
-fn is_formula_of(g: &Expr, mut x: &Expr) -> bool {
+pub fn is_formula_of(g: &Expr, mut x: &Expr) -> bool {
     while let Some(Prim::Cast(_) | Prim::Binary(Binary::Maximum)) = x.prim() {
         x = &x.operands()[0];
     }

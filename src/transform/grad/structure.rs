@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::cotangent::{Cotangent, may_stretch_to_nothing};
-use super::kink::{is_outside_network, level};
+use super::kink::{is_formula_of, level};
 use super::support::support;
 use super::ties::{Tie, take_along, with_orders_marked};
 use super::{fourier, linalg, loops};
@@ -134,7 +134,7 @@ fn reduce(
             let ties = b.reduce(Reduce::Sum, &b.cast(&wins, x.dtype())?, axes, true)?;
             let share =
                 Cotangent::masked(b.select(&wins, &b.div(&spread, &ties)?, &b.number(0.0, x))?);
-            if !is_outside_network(&g.expr, x) {
+            if !is_formula_of(&g.expr, x) {
                 return Ok(share);
             }
             level(b, share, &b.less(&b.number(1.0, x), &ties)?, &spread, &[x])

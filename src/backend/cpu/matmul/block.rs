@@ -96,6 +96,12 @@ impl Blocking {
         }
     }
 
+    /// Whether a product is one block that is read as it lies, and so only [`strips`].
+    #[inline(always)]
+    pub fn is_plain<T>(self, product: &Product<T>) -> bool {
+        !self.packs_b && product.k <= self.depth && product.b.widen.is_none()
+    }
+
     /// Computes what it can of a block of `bf16`s without widening them, and gives the rest.
     #[cfg(target_arch = "x86_64")]
     #[inline(always)]
@@ -117,7 +123,8 @@ impl Blocking {
         if !suits {
             return Some(block);
         }
-        // SAFETY: a product of half floats is one of `f32`s, the scratch holds a block, and a strip is finished once it is written.
+        // SAFETY: a product of half floats is one of `f32`s, the scratch holds a block, and a strip
+        // is finished once it is written.
         let done = unsafe {
             let finish = |row, count| {
                 ending.into_iter().for_each(|own| own.apply::<L, V>(&block.rows(row, count)))
@@ -168,7 +175,7 @@ impl Blocking {
 }
 
 /// Passes all of a block's rows over its `b`, and meanwhile prefetches as many bytes from `next`.
-unsafe fn strips<L: Level, V: Vector>(
+pub unsafe fn strips<L: Level, V: Vector>(
     block: &Product<V::Scalar>,
     panel_stride: usize,
     next: Option<*const u8>,

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::block::Scratch;
+use super::block::{Scratch, strips};
 use super::dots;
 use super::finish::Ending;
 use super::mend::mend;
@@ -77,20 +77,31 @@ unsafe fn multiply<L: Level, V: Vector>(
     let Method { first, batch, .. } = method;
     let nanos = nanos::<V>(&first).saturating_mul(batch.len());
     workspace.scratches.reserve_exact(threads.count());
+    let (width, scratches) = (threads.width(nanos), workspace.scratches.as_mut_ptr());
+    let is_lone = width == 1
+        && parts == 1
+        && first.n <= method.widest()
+        && first.m <= TASK_ROWS
+        && nanos < LONE_NANOS;
+    // For a small product, the steps that are skipped here would take a tenth of the time.
+    if let (true, false, Some(blocking), &[[a, b]]) =
+        (is_lone, method.swapped, method.blocking, batch)
+        && blocking.is_plain(&first)
+    {
+        let whole = Product { a: first.a.offset(a), b: first.b.offset(b), ..first };
+        // SAFETY: it is the whole of a valid product, and a scratch needs no initialising.
+        return unsafe {
+            strips::<L, V>(&whole, VECTORS * V::LANES, None, ending, &mut *scratches)
+        };
+    }
     let job = ProductJob {
         method: &method,
         ending: ending.filter(|_| parts == 1),
         is_backward: order.is_backward,
-        scratches: workspace.scratches.as_mut_ptr(),
+        scratches,
         interrupt: threads.interrupt(),
     };
-    let width = threads.width(nanos);
-    if width == 1
-        && parts == 1
-        && first.n <= method.widest()
-        && first.m <= TASK_ROWS
-        && nanos < LONE_NANOS
-    {
+    if is_lone {
         // SAFETY: there is one piece, no wider than its method allows.
         return unsafe { job.multiply::<L, V>(first, 0, 0..batch.len(), 0) };
     }

@@ -6,6 +6,8 @@ use crate::array::{DType, Layout};
 use crate::backend::cpu::fused::Fused;
 use crate::backend::cpu::jit::{MOST_HELD, Nest};
 use crate::backend::cpu::steps::{Code, Step};
+use crate::compile::fusion::{Kind, Term};
+use crate::graph::{Binary, Prim};
 
 /// The most registers that an array takes.
 const MOST_REGISTERS: usize = 24;
@@ -52,6 +54,14 @@ pub fn has_long_vectors(step: &Step) -> bool {
     any_kernel(step, &|_, Nest { axes, vector, is_wide, .. }| {
         vector.map_or(1, |at| axes[at].step) * if *is_wide { 8 } else { 4 } > NARROW_BYTES
     })
+}
+
+pub fn has_comparison(step: &Step) -> bool {
+    let compares = |term: &Term| {
+        matches!(&term.kind, Kind::Apply { prim: Prim::Binary(op), .. }
+            if op.is_comparison() || matches!(op, Binary::Maximum | Binary::Minimum))
+    };
+    any_kernel(step, &|fused, _| fused.region.terms.iter().any(compares))
 }
 
 impl Survey {
