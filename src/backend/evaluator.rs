@@ -274,21 +274,22 @@ impl Evaluator {
             return unsafe { device.write(&writes.collect::<Vec<_>>()) };
         }
         // The last write is made where it is checked, since moving it costs as much as a short line.
-        let (mut earlier, mut writes) = (Vec::new(), writes.zip(0..).peekable());
+        let (mut earlier, mut writes) =
+            (Vec::<(Pending, *mut u8)>::new(), writes.zip(0..).peekable());
         while let Some(((write, target, operands), at)) = writes.next() {
             let mut target = target.borrow_mut();
             target.unshare(&self.pool).map_err(Fault::at(at))?;
-            let own =
-                (self.pending(write, &target, operands).map_err(Fault::at(at))?, target.data());
-            if writes.peek().is_some() {
-                earlier.push(own);
-                continue;
-            }
-            for (write, target) in earlier.iter().chain([&own]) {
-                // SAFETY: the write was made for its target, which is contiguous and alone in its
+            let checked = self.pending(write, &target, operands);
+            if let (Ok(last), None) = (&checked, writes.peek()) {
+                // SAFETY: each write was made for its target, which is contiguous and alone in its
                 // buffer. A second `unshare` leaves that where it is.
-                unsafe { write.apply(*target) }
+                unsafe {
+                    earlier.iter().for_each(|(write, target)| write.apply(*target));
+                    last.apply(target.data());
+                }
+                break;
             }
+            earlier.push((checked.map_err(Fault::at(at))?, target.data()));
         }
         Ok(())
     }

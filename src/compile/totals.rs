@@ -35,13 +35,15 @@ fn contracts(block: &Block, at: u32, depth: usize) -> bool {
 
 /// Whether a node is a scalar product in which the first factor's zero wins, as a derivative makes it.
 fn is_masked_product(block: &Block, at: u32) -> bool {
-    let first =
-        |at: u32, op| (block[at].prim() == Some(&Prim::Binary(op))).then(|| block[at].operands[0]);
+    let sides = |at: u32, op| match block[at].operands[..] {
+        [left, right] if block[at].prim() == Some(&Prim::Binary(op)) => Some((left, right)),
+        _ => None,
+    };
     match (block[at].prim(), &block[at].operands[..]) {
         (Some(Prim::Unary(Unary::Negative)), &[own]) => is_masked_product(block, own),
-        (Some(Prim::Where), &[test, _, product]) if block[at].shape.is_empty() => {
-            first(test, Binary::Equal)
-                .is_some_and(|own| first(product, Binary::Multiply) == Some(own))
+        (Some(Prim::Where), &[test, zero, product]) if block[at].shape.is_empty() => {
+            sides(product, Binary::Multiply)
+                .is_some_and(|(first, _)| sides(test, Binary::Equal) == Some((first, zero)))
         }
         _ => false,
     }

@@ -292,6 +292,15 @@ impl<G: Rewriter + ?Sized> Builder<'_, G> {
 }
 
 impl Builder<'_> {
+    /// The last value of one more carry of a `while_loop`.
+    pub fn with_carry(&self, of: &Expr, own: Loop, [first, next]: [Expr; 2]) -> Result<Expr> {
+        let (given, nexts) = of.operands().split_at(own.nexts().start);
+        let operands = [given, &[first], nexts, &[next]].concat();
+        let longer = Flow::Loop(Loop { carries: own.carries + 1, ..own });
+        let longer = self.graph.flow(longer, operands.into(), self.span)?;
+        self.flow(Flow::Part(Part::Carry(own.carries)), &[&longer])
+    }
+
     /// Whether `x` is the named node `name`.
     pub fn is_named(x: &Expr, name: &str) -> bool {
         matches!(x.op(), Op::Named(named) if &*named.name == name && x.operands().len() == 1)

@@ -92,18 +92,16 @@ pub fn host_function(interp: &mut Interp, code: &str) -> Result<Handle> {
     })
 }
 
-pub fn host_call(interp: &mut Interp, handle: &Handle, arguments: Arguments) -> Result<Value> {
+/// `is_real` is for a caller that can take only real arrays.
+pub fn host_call(
+    interp: &mut Interp,
+    handle: &Handle,
+    arguments: Arguments,
+    is_real: bool,
+) -> Result<Value> {
     host_entry(interp, handle.span(), |interp| {
         let function = handle.edited(interp)?;
-        call_function(interp, &function, arguments)
-    })
-}
-
-/// As `host_call`, for a caller that can take only real arrays.
-pub fn host_call_real(interp: &mut Interp, handle: &Handle, arguments: Arguments) -> Result<Value> {
-    host_entry(interp, handle.span(), |interp| {
-        let function = handle.edited(interp)?;
-        if function.returned.holds_complex() {
+        if is_real && function.returned.holds_complex() {
             let name = &function.name;
             return Err(error!("`{name}` returns complex numbers, which `call` cannot give")
                 .help("use `call_with`, or return `real(z)` and `imag(z)`"));

@@ -38,9 +38,7 @@ mod text;
 pub use assist::{Completions, complete, describe_at, signature_at};
 pub use foreign::{ForeignCall, foreign_module, foreign_state, set_foreign_state};
 pub use handle::Handle;
-pub use host::{
-    host_call, host_call_real, host_function, host_get, host_run, host_set, host_value, start,
-};
+pub use host::{host_call, host_function, host_get, host_run, host_set, host_value, start};
 pub use script::{replay_of_entry, settle};
 pub use state::{Arguments, Event, Interp, Settings};
 pub use store::{Table, Value as Datum, nested};

@@ -17,25 +17,32 @@ def attention(q, k, v, mask=None, *, causal=False, scale=None) {
   dtype = _result_type(q, k, v)
   q, k, v = _widen(q), _widen(k), _widen(v)
   scale = 1 / sqrt(maximum(q.shape[-1], 1)) if scale is None else cast(_scalar(scale, "`scale`"), _result_type(q, k))
-  masks = [] if mask is None else [_with_rank(asarray(mask), 2)]
-  for axis, length in [(-2, q.shape[-2]), (-1, k.shape[-2])] * len(masks) {
-    assert masks[0].dtype.kind in "bf", "`mask` holds booleans, or floats to add to the scores: for ones and zeros, write `mask == 1`"
-    fits = (masks[0].shape[axis] == 1) | (masks[0].shape[axis] == length)
-    masks[0] = _require(masks[0], fits, "the last axes of `mask` are the queries and the keys, or have length 1")
+  operands = [q, k, v]
+  if mask is not None {
+    mask = _with_rank(asarray(mask), 2)
+    assert mask.dtype.kind in "bf", "`mask` holds booleans, or floats to add to the scores: for ones and zeros, write `mask == 1`"
+    for axis, length in [(-2, q.shape[-2]), (-1, k.shape[-2])] {
+      mask = _require(mask, (mask.shape[axis] == 1) | (mask.shape[axis] == length), "the last axes of `mask` are the queries and the keys, or have length 1")
+    }
+    operands.append(mask)
   }
   def attend(first, q, k, v, mask=None) = _attended(q @ matrix_transpose(k) * scale, v, mask, first if causal else None)
-  lengths = [n for x in [q, k, v, *masks] for n in x.shape]
-  if any([_is_expression(n) or n == 0 for n in lengths]) or q.shape[-2] < 384 { return cast(attend(0, q, k, v, *masks), dtype) }
-  # Earlier queries are not even multiplied with the keys that they cannot see.
-  queries, parts = q.shape[-2], []
-  rows = -(-queries // (4 if causal else 1))
-  is_long = q.size // q.shape[-1] * k.shape[-2] >= 2 ** 24
-  for first in range(0, queries, rows) {
-    own, seen = slice(first, first + rows), slice(first + rows if causal else None)
-    operands = [q[..., own, :], k[..., seen, :], v[..., seen, :], *[x[..., own if x.shape[-2] > 1 else slice(None), seen] for x in masks]]
-    parts.append(_in_blocks(attend, first, operands) if is_long else attend(first, *operands))
+  # Parts of fewer queries would make products that are too thin to be quick.
+  if any([_is_expression(n) or n == 0 for x in operands for n in x.shape]) or q.shape[-2] < 384 { return cast(attend(0, *operands), dtype) }
+  scores = prod([*broadcast_shapes(*[x.shape[:-2] for x in operands]), q.shape[-2], k.shape[-2]])
+  def work(first, operands) = attend(first, *operands) if scores < 2 ** 24 else _in_blocks(attend, first, operands)
+  return cast(_in_quarters(work, *operands) if causal else work(0, operands), dtype)
+}
+
+# Earlier queries are not even multiplied with the keys that they cannot see.
+def _in_quarters(work, q, k, v, *masks) {
+  rows, parts = -(-q.shape[-2] // 4), []
+  for first in range(0, q.shape[-2], rows) {
+    own, seen = slice(first, first + rows), slice(first + rows)
+    cut = [x[..., own if x.shape[-2] > 1 else slice(None), seen] for x in masks]
+    parts.append(work(first, [q[..., own, :], k[..., seen, :], v[..., seen, :], *cut]))
   }
-  return cast(concatenate(parts, -2), dtype)
+  return concatenate(parts, -2)
 }
 
 # `first` is the number of the first query, if none sees later keys.
@@ -52,8 +59,8 @@ def _attended(scores, v, mask, first) {
   return where(sees_any, weights @ v, 0)
 }
 
-# A head at a time, and then a block of queries at a time. A derivative then computes each block's
-# scores again, and never holds them all.
+# A head at a time, and then as many queries as have scores that fit the second cache. A derivative
+# computes each block's scores again, and never holds them all.
 def _in_blocks(attend, first, operands) {
   rank = max([x.ndim for x in operands])
   if rank > 2 {

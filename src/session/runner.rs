@@ -9,8 +9,8 @@ use crate::array::Array;
 use crate::diagnostic::{self, Source, error};
 use crate::inspect::Medium;
 use crate::interp::{
-    Arguments, Datum, Handle, Interp, foreign_state, host_call, host_call_real, host_function,
-    host_get, host_run, host_set, host_value, set_foreign_state, settle,
+    Arguments, Datum, Handle, Interp, foreign_state, host_call, host_function, host_get, host_run,
+    host_set, host_value, set_foreign_state, settle,
 };
 
 /// Where the outputs of a program's calls go: they are text, and each call is an entry.
@@ -83,7 +83,7 @@ impl Runner for Interp {
     fn call(&mut self, handle: &Handle, data: Vec<Datum>, sink: Sink) -> Result<Vec<Array>, Error> {
         guarded(self, PLAIN, sink, |interp| {
             let (returned, mut arrays) =
-                (host_call_real(interp, handle, Arguments::of(data))?, Vec::new());
+                (host_call(interp, handle, Arguments::of(data), true)?, Vec::new());
             returned.leaves(&mut |leaf| arrays.extend(leaf.array().cloned())).map(|()| arrays)
         })
     }
@@ -102,7 +102,7 @@ impl Runner for Interp {
         sink: Sink,
     ) -> Result<Value, Error> {
         guarded(self, PLAIN, sink, |interp| {
-            Value::exported(&host_call(interp, handle, arguments)?, interp, handle.span(), 0)
+            Value::exported(&host_call(interp, handle, arguments, false)?, interp, handle.span(), 0)
         })
     }
 

@@ -310,3 +310,6 @@ checkpoint("z.tlc")
 set w = 0
 restore("z.tlc")
 assert array_equal(step(), z) and allclose(w, z * 1j) and dtype == c64 and plain == [1j]
+
+#-- A real transform fits wherever its terms do
+assert array_equal(rfft([1e308, 0, 0, 0, 0, 0]), [1e308] * 4) and rfft([0, 1.5e308, 0, 0])[1] == -1.5e308j

@@ -13,3 +13,11 @@ assert array_equal(pairs.T.ravel(), concatenate([pairs[:, 0], pairs[:, 1]]))
 assert array_equal(argmax(pairs, 0), [0, 149999])
 pairs[[70000, 140000], 0] = nan
 assert array_equal(argmin(pairs, 0), [70000, 0])
+
+# Huge results go around the caches, in whole lines and in the parts that are left.
+for shape in [(3_200_003,), (2001, 1600), (2001, 1601)] {
+  shared huge = reshape(arange(prod(shape), dtype=f64), shape)
+  fn written() = (huge * 2 + huge[..., :1], cast(huge[1:], f32))
+  wide, narrow = written()
+  assert array_equal(wide, value(huge) * 2 + value(huge)[..., :1]) and array_equal(narrow, cast(value(huge)[1:], f32))
+}

@@ -163,15 +163,10 @@ honest(lambda x: relu(x) ** 2 + relu(-x) ** 2, [0], 2)
 for f in [relu, lambda x: maximum(0, x), lambda x: clip(x, 0, 1), lambda x: clip(x, -1, 0)] { honest(lambda x: f(x) ** 2, [0], nan) }
 right(lambda x: relu(x) ** 2, [-1, 2], [[0, 0], [0, 2]])
 
-# So may those that feed a layer.
-row = array([[2.0, 1]])
-for f in [relu, lambda u: maximum(u, 0), lambda u: clip(u, 0, 5)] {
-  def layer(p) = f(p)[:, None] @ row
-  honest(lambda p: layer(p) ** 2 + layer(-p) ** 2, [0, 0], 10 * eye(2))
-  honest(lambda p: cos(layer(p) - layer(-p)), [0], -5)
-  honest(lambda p: layer(p) ** 2, [0], nan)
-  right(lambda p: layer(p) ** 2, [-1, 2], [[0, 0], [0, 10]])
-}
+# A unit on its kink keeps the slope that the first derivative gave it, however its layer is spelled.
+row, inputs = array([[2.0, 1]]), linspace(-1, 1, 5)
+right(lambda b: mean((relu(inputs[:, None] * [1.0, -2] + b) @ row[0] - sin(inputs)) ** 2), [0, 0], [[3.2, 0], [0, 0.8]])
+right(lambda p: [1.0, 0] * (relu(p[::-1]) @ row[0] - 1) ** 2, [[0, 0], [1, 2]], pad(2 * row.T @ row, (2, 0)))
 
 # A shift that cancels is no kink, though every element ties for it.
 smooth(lambda p: (exp(p - max(p)) / sum(exp(p - max(p))) @ row.T) ** 2, [0, 0])

@@ -47,3 +47,10 @@ for reverse in [False, True] {
   factors = array([1.0] * 19 + [inf])[::-1 if reverse else 1]
   assert grad(sum(scan(lambda h, k: (h * k, h), start, factors, reverse=reverse)[1]), start) == 20
 }
+
+# Nor does a step whose factor is infinite, after which the cost no longer changes.
+shared one = 1.0
+def slope(step, xs) = grad(sum(scan(step, one, xs)[1]), one)
+assert isclose(slope(lambda h, _: (h * h + 1, 1 / h), zeros(20)), -1.94744645845179)
+assert isclose(slope(lambda h, x: (h * x, tanh(h)), array([1, 2, inf, 2, 3])), 2 / cosh(1) ** 2 + 2 / cosh(2) ** 2)
+assert slope(lambda h, _: (h * (one * inf), h), zeros(1)) == 1

@@ -314,10 +314,15 @@ impl<T: FftNum> Transform<'_, T> {
                     });
                 }
                 Some(twiddles) => {
-                    let (twiddles, two) = (twiddles.as_ptr(), T::one() + T::one());
-                    let halved = factors.map(|own| own / two);
-                    let twice = move |line: usize, at: usize| {
-                        untangled(term(line, at), term(line, half - at), *twiddles.add(at))
+                    let (twiddles, scale) =
+                        (twiddles.as_ptr(), T::from_f64(0.5).expect("it is a float"));
+                    // Halving comes first, so that no sum overflows where its term does not.
+                    let whole = move |line: usize, at: usize| {
+                        untangled(
+                            term(line, at) * scale,
+                            term(line, half - at) * scale,
+                            *twiddles.add(at),
+                        )
                     };
                     for (end, sign) in [(0, T::one()), (half, -T::one())] {
                         bundle.each(to, end..end + 1, move |line, _, out| {
@@ -325,10 +330,10 @@ impl<T: FftNum> Transform<'_, T> {
                         });
                     }
                     bundle.each(to, 1..half, move |line, at, out| {
-                        store(out, twice(line, at), halved)
+                        store(out, whole(line, at), factors)
                     });
                     bundle.each(to, later, move |line, at, out| {
-                        store(out, twice(line, points - at).conj(), halved)
+                        store(out, whole(line, points - at).conj(), factors)
                     });
                 }
             }

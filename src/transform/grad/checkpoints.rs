@@ -48,15 +48,7 @@ pub fn backward_loop(
 /// The loop with one more carry, which lowering runs in its place.
 fn steps_taken(b: &Builder, forward: &Expr, own: Loop) -> Result<Expr> {
     let step = b.graph.bound(own.binder, 0, b.int(0).ty().clone(), b.span);
-    with_carry(b, forward, own, [b.int(0), b.add(&step, &b.int(1))?])
-}
-
-/// The last value of one more carry of a `while_loop`.
-pub fn with_carry(b: &Builder, of: &Expr, own: Loop, [first, next]: [Expr; 2]) -> Result<Expr> {
-    let (given, nexts) = of.operands().split_at(own.nexts().start);
-    let operands = [given, &[first], nexts, &[next]].concat();
-    let longer = Flow::Loop(Loop { carries: own.carries + 1, ..own });
-    b.flow(Flow::Part(Part::Carry(own.carries)), &[&b.graph.flow(longer, operands.into(), b.span)?])
+    b.with_carry(forward, own, [b.int(0), b.add(&step, &b.int(1))?])
 }
 
 /// The placeholders of `binder` under some roots, counted from the one at `first`.

@@ -3,7 +3,7 @@
 use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10};
 
 use super::cotangent::{Cotangent, may_stretch_to_nothing};
-use super::kink::{Kink, is_formula_of, is_outside_network, level, located};
+use super::kink::{Kink, is_formula_of, level, located};
 use super::squares::summed_square;
 use super::ties::Tie;
 use crate::array::DType;
@@ -185,10 +185,7 @@ fn binary(
             let loses = if is_above { b.less(&two, &one)? } else { b.less(&one, &two)? };
             let won = b.select(&b.equal(&one, &two)?, &b.mul(&g.expr, &n(0.5))?, &g.expr)?;
             let share = Cotangent::masked(b.select(&loses, &n(0.0), &won)?);
-            // The larger of two arrays is often a shift that cancels, and so is level at a tie.
-            let is_marked =
-                if other.number().is_some() { is_outside_network } else { is_formula_of };
-            if !is_marked(&g.expr, own) {
+            if !is_formula_of(&g.expr, own) {
                 return Ok(Some(share));
             }
             level(b, share, &b.equal(left, right)?, &g.expr, &[left, right])?

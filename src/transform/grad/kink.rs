@@ -55,26 +55,9 @@ pub fn level(
     Ok(Kink::Level.mark(b, share, &located(b, &is_level, g)?, along))
 }
 
-/// Whether a kink of `x` at a fixed number is marked where its cotangent `g` is zero. A network's are
-/// not, since blank inputs put units on their kinks and dead units give zeros.
-pub fn is_outside_network(g: &Expr, x: &Expr) -> bool {
-    is_before_layers(x) || is_formula_of(g, x)
-}
-
-/// Whether `x` is a short formula of variables and inputs.
-fn is_before_layers(x: &Expr) -> bool {
-    let mut pending = vec![x];
-    for _ in 0..FORMULA {
-        let Some(node) = pending.pop() else { return true };
-        if is_product(node) || node.flow().is_some() || matches!(node.op(), Op::Bound { .. }) {
-            return false;
-        }
-        pending.extend(node.operands().iter().filter(|own| own.dtype().is_float()));
-    }
-    false
-}
-
-/// Whether the cotangent `g` is a short formula of `x`, as for `relu(x) ** 2`, and neither is a layer's.
+/// Whether the cotangent `g` is a short formula of `x`, as for `relu(x) ** 2`. One that has come
+/// back through a layer is not, since its zeros are those of dead units. Nor is a layer's own, which
+/// a blank input puts on the kink.
 pub fn is_formula_of(g: &Expr, mut x: &Expr) -> bool {
     while let Some(Prim::Cast(_) | Prim::Binary(Binary::Maximum)) = x.prim() {
         x = &x.operands()[0];

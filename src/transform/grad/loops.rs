@@ -233,8 +233,9 @@ fn backward(
     Ok(Some(shares))
 }
 
-/// `sum`, for a `carry` that stands for no cotangent in the first step alone. Its terms mask their
-/// factors there, since a test of the carry would lengthen the chain from step to step.
+/// `sum`, for a `carry` that stands for no cotangent in the first step alone. A factor that all steps
+/// share is masked there instead, since a test of the carry would lengthen the chain from step to step.
+/// Any other may be infinite in just the steps where the carry is zero.
 fn masked_at_first(
     b: &Builder,
     sum: &Expr,
@@ -242,8 +243,9 @@ fn masked_at_first(
     is_first: &Expr,
     depth: usize,
 ) -> Result<Expr> {
+    let is_shared = |x: &Expr| !carry.binders().iter().any(|&binder| x.varies_with(binder));
     match (sum.prim(), sum.operands()) {
-        (Some(Prim::MulNoNan), [own, factor]) if own == carry => {
+        (Some(Prim::MulNoNan), [own, factor]) if own == carry && is_shared(factor) => {
             b.mul(carry, &b.select(is_first, &b.number(0.0, factor), factor)?)
         }
         (Some(Prim::Binary(Binary::Add)), [left, right]) if depth > 0 => {

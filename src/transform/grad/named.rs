@@ -3,7 +3,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
 use super::cotangent::Cotangent;
-use super::kink::{is_outside_network, level};
+use super::kink::{is_formula_of, level};
 use super::squares::{Root, is_squeeze};
 use super::ties::Tie;
 use crate::diagnostic::Result;
@@ -18,7 +18,7 @@ pub fn pull_back(b: &Builder, named: &Named, y: &Expr, g: &Cotangent) -> Result<
         let zero = &zero;
         let is_above = b.less(zero, &Tie::Side.mark(b, &[x, zero], &[]))?;
         let share = Cotangent::masked(b.select(&is_above, &g.expr, &b.number(0.0, &g.expr))?);
-        if !is_outside_network(&g.expr, x) {
+        if !is_formula_of(&g.expr, x) {
             return Ok(Some(share));
         }
         return level(b, share, &b.equal(x, zero)?, &g.expr, &[x]).map(Some);

@@ -1,6 +1,5 @@
 //! Settling a graph's ties before it is differentiated.
 
-use super::checkpoints::with_carry;
 use super::cotangent::Sweep;
 use super::jets::{Scope, holds_tie};
 use super::marks::is_tie;
@@ -88,7 +87,7 @@ fn in_any_step(b: &Builder, of: &Expr, own: Loop, flag: Expr) -> Result<Expr> {
     if own.tested {
         let so_far = b.graph.bound(own.binder, own.carries + 1, flag.ty().clone(), b.span);
         let next = b.binary(Binary::Or, &so_far, &flag)?;
-        return with_carry(b, of, own, [b.number(0.0, &flag), next]);
+        return b.with_carry(of, own, [b.number(0.0, &flag), next]);
     }
     let place = (of.operands().len() - own.nexts().end) as u32;
     let operands = [of.operands(), &[flag]].concat();

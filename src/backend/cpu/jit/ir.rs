@@ -132,6 +132,8 @@ pub enum Op {
     Load(u8),
     Broadcast(u8),
     Store(u8),
+    /// Stores a whole register around the caches, at an address that is a multiple of its bytes.
+    Stream,
     Prefetch,
     LoadByte,
     LoadWord,
@@ -144,6 +146,9 @@ pub enum Op {
     FromWord,
     /// A word that is zero just if a mask is false throughout.
     Any,
+
+    /// Orders each earlier `Stream` before all later stores.
+    Fence,
 
     Begin(Frequency),
     End,

@@ -31,6 +31,9 @@ pub const MOST_HELD: usize = 256;
 /// An array that is no larger stays in the second cache.
 const CACHED_BYTES: usize = 256 << 10;
 const STREAM_BYTES: usize = 2 << 20;
+/// A kernel that moves so many bytes leaves none of its results in any cache.
+const UNCACHED_BYTES: usize = 48 << 20;
+pub const LINE_BYTES: usize = 64;
 /// Results that are added up in memory are taken this many bytes at a time.
 const TOTALS_BYTES: usize = 8 << 10;
 /// So many loads are worth keeping in registers from one point to the next.
@@ -58,6 +61,8 @@ pub struct Nest {
     pub is_wide: bool,
     /// The sites that come from memory, line after line, and are worth asking for ahead.
     pub streams: SmallVec<[usize; 4]>,
+    /// The stores that go around the caches.
+    pub uncached: SmallVec<[usize; 2]>,
     /// If points may be computed twice: the lanes of a register, to which a last turn is filled.
     pub overlap: Option<usize>,
     /// About how many instructions it has.
@@ -319,8 +324,17 @@ impl Nest {
         let streams = sites.filter(is_stream).collect();
         let overlap =
             (is_plain && !fused.is_in_place() && work.points > MOST_HELD).then_some(lanes);
-        let mut nest =
-            Self { axes, vector, levels: Vec::new(), is_wide, streams, overlap, size, nanos };
+        let mut nest = Self {
+            axes,
+            vector,
+            levels: Vec::new(),
+            is_wide,
+            streams,
+            uncached: SmallVec::new(),
+            overlap,
+            size,
+            nanos,
+        };
 
         let parts = vector.map_or(1, |at| nest.axes[at].step.div_ceil(lanes));
         if reduces && fused.region.rows == 0 && size < 40 {
@@ -430,6 +444,43 @@ impl Nest {
                 (self.size, budget) = (self.size << u32::from(last % axis.step > 0), 0);
             }
         }
+    }
+
+    /// Lets huge results go around the caches, which spares reading their memory before it is written.
+    /// An entry `is_aligned` if it starts a cache line.
+    pub fn bypass_caches(&mut self, fused: &Fused, is_aligned: impl Fn(u32) -> bool) {
+        let (Some(vector), Some(_), false) = (self.vector, self.overlap, self.levels.is_empty())
+        else {
+            return;
+        };
+        let dims = fused.dims();
+        let work = Work::new(fused, &dims, 1);
+        let is_first = |&site: &usize| {
+            fused.sites[..site].iter().all(|own| own.entry != fused.sites[site].entry)
+        };
+        let traffic = (0..fused.sites.len()).filter(is_first).map(|site| work.bytes(site));
+        let is_huge = traffic.fold(0, usize::saturating_add) >= UNCACHED_BYTES;
+        let suits = |&site: &usize| {
+            let (own, along) = (&fused.sites[site], &self.axes[vector]);
+            let others = self
+                .axes
+                .iter()
+                .enumerate()
+                .filter(|axis| axis.0 != vector)
+                .map(|axis| &axis.1.dim);
+            let moves = others.chain(&self.levels).map(|dim| dim.strides[site]);
+            let mut moves = moves.chain([own.layout.offset, along.step as isize]);
+            is_huge
+                && own.dtype.size() >= 4
+                && along.dim.strides[site] == 1
+                && is_aligned(own.entry)
+                && moves
+                    .all(|elements| elements * own.dtype.size() as isize % LINE_BYTES as isize == 0)
+        };
+        let uncached: SmallVec<[usize; 2]> =
+            (fused.loads()..fused.sites.len()).filter(suits).collect();
+        self.streams.retain(|site| !uncached.contains(site));
+        self.uncached = uncached;
     }
 
     /// Whether the code reaches a site only at fixed places.

@@ -10,9 +10,9 @@ use super::builder::{Address, Builder, Stamp};
 use super::bundle::Bundle;
 use super::elementwise::{Operation, constant, weight};
 use super::failure::Exit;
-use super::ir::{Frequency, Header, NONE, Op, SCRATCH, Test, Value};
+use super::ir::{Frequency, Header, Instruction, NONE, Op, SCRATCH, Test, Value};
 use super::memory::{Memory, Position};
-use super::nest::Nest;
+use super::nest::{LINE_BYTES, Nest};
 use super::total::Total;
 use crate::array::DType;
 use crate::backend::cpu::fused::{Failure, Fused};
@@ -97,6 +97,9 @@ impl<'a, 'b> Tile<'a, 'b> {
             });
         }
         tile.walk(0);
+        if !nest.uncached.is_empty() {
+            code.effect(Instruction::new(Op::Fence, &[]));
+        }
     }
 
     fn adds_in_memory(&self) -> bool {
@@ -396,7 +399,18 @@ impl<'a, 'b> Tile<'a, 'b> {
     }
 
     fn store(&mut self, site: usize, value: Bundle) {
-        self.memory.store(&self.position(site), self.line(site), value);
+        let (code, position, line) = (self.code, self.position(site), self.line(site));
+        let size = line.dtype.size();
+        let is_whole = |at: usize| {
+            [self.spans[at].start, line.count].iter().all(|own| own * size % LINE_BYTES == 0)
+        };
+        if !self.nest.uncached.contains(&site) || !self.nest.vector.is_some_and(is_whole) {
+            return self.memory.store(&position, line, value);
+        }
+        let first = self.memory.address(&position, size);
+        for at in 0..line.count * size / code.bytes {
+            code.store(Op::Stream, first.moved((at * code.bytes) as isize), value.part(at));
+        }
     }
 
     /// Where a term is kept between passes. The vectors' axis is innermost there.

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::block::Scratch;
 use super::pack::widened;
 use super::product::{Matrix, Product};
+use super::tile::is_wide;
 use crate::backend::simd::{Level, Scalar, Vector};
 
 /// The most terms that are summed in registers before they are added to the result.
@@ -47,7 +48,7 @@ pub unsafe fn multiply<L: Level, V: Vector>(
     }
 }
 
-/// `wide` has room for a group of columns.
+/// `wide` has room for two groups of columns.
 unsafe fn multiply_row<L: Level, V: Vector>(
     row: &Product<V::Scalar>,
     is_backward: bool,
@@ -58,12 +59,22 @@ unsafe fn multiply_row<L: Level, V: Vector>(
         L::enter(
             #[inline(always)]
             move || {
-                let groups = row.n / GROUP;
+                // AVX-512 has the registers for the sums of twice the columns.
+                let width = if is_wide::<V>() { 2 * GROUP } else { GROUP };
+                let groups = row.n / width;
                 for turn in 0..groups {
                     let group = if is_backward { groups - 1 - turn } else { turn };
-                    dots::<V, GROUP>(row.columns(group * GROUP, GROUP), wide);
+                    match row.columns(group * width, width) {
+                        own if const { is_wide::<V>() } => dots::<V, { 2 * GROUP }>(own, wide),
+                        own => dots::<V, GROUP>(own, wide),
+                    }
                 }
-                for j in row.n - row.n % GROUP..row.n {
+                let mut done = groups * width;
+                if row.n - done >= GROUP {
+                    dots::<V, GROUP>(row.columns(done, GROUP), wide);
+                    done += GROUP;
+                }
+                for j in done..row.n {
                     dots::<V, 1>(row.columns(j, 1), wide);
                 }
             },

@@ -169,7 +169,7 @@ fn add_pairwise<T: Scalar>(mut sums: &mut [T], len: usize) {
 /// The tasks, as a grid over the batch, the terms, the columns and the rows, in that order.
 struct Grid {
     lengths: [usize; 4],
-    /// Each axis is cut into even numbers of these, and its last piece takes what is left.
+    /// The pieces of an axis have nearly equal numbers of these, and the last takes what is left.
     units: [usize; 4],
     counts: [usize; 4],
     /// Whether a thread's tasks share their rows, or else their columns.

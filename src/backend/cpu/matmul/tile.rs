@@ -12,7 +12,7 @@ pub const MOST_ROWS: usize = 2 * ROWS;
 /// Rows that are gathered take a general register each.
 const WIDE_GATHERED_ROWS: usize = 8;
 
-const fn is_wide<V: Vector>() -> bool {
+pub const fn is_wide<V: Vector>() -> bool {
     V::LANES * size_of::<V::Scalar>() == 64
 }
 

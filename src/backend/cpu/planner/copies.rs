@@ -40,7 +40,13 @@ impl Planner<'_> {
         {
             Some(assembler) => match Nest::new(&fused, isa.register_bytes(), is_hot) {
                 nest if nest.levels.is_empty() => Step::Small(Box::new((fused, nest))),
-                nest => Step::Kernel(Box::new(Kernel::generated(assembler, &fused, &nest))),
+                mut nest => {
+                    // A nested block's temporary may yet be moved to a carry, which lies anywhere.
+                    nest.bypass_caches(&fused, |entry| {
+                        self.setting.within.is_none() && self.is_temporary(entry)
+                    });
+                    Step::Kernel(Box::new(Kernel::generated(assembler, &fused, &nest)))
+                }
             },
             None => {
                 Kernel::portable(isa, &fused).into_direct().map_or_else(Step::Kernel, Step::Direct)

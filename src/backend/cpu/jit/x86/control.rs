@@ -5,6 +5,7 @@ use std::mem::offset_of;
 use iced_x86::{Code, OpKind, Register};
 
 use super::emitter::{Emitter, GENERAL, KEPT, Operand, SCRATCH, SPARE, vector};
+use super::opcodes::STREAM;
 use super::opcodes::{MOVE, STORE, TO_WORD};
 use crate::backend::cpu::jit::allocate::{Home, allocate};
 use crate::backend::cpu::jit::ir::{Function, Header, Instruction, Kind, NONE, Op, Test, Value};
@@ -62,6 +63,12 @@ pub fn emit(mut function: Function, callee: usize) -> Emitted {
             }
             Op::Call => out.call(callee, [a, b], busy_until.map(|all| all.map(|end| end > at))),
             Op::Store(bytes) => out.store(instruction, bytes),
+            Op::Stream => {
+                let (from, address) =
+                    (out.register(instruction.operands[2], 0), out.address(instruction));
+                out.op(STREAM, &[address, out.whole(from)]);
+            }
+            Op::Fence => out.raw(Code::Sfence, &[]),
             Op::Prefetch => {
                 let address = out.address(instruction);
                 out.raw(Code::Prefetcht0_m8, &[address]);

@@ -8,6 +8,7 @@ pub type Forms = [Code; 2];
 
 pub const MOVE: Forms = [VEX_Vmovaps_ymm_ymmm256, EVEX_Vmovaps_zmm_k1z_zmmm512];
 pub const STORE: Forms = [VEX_Vmovups_ymmm256_ymm, EVEX_Vmovups_zmmm512_k1z_zmm];
+pub const STREAM: Forms = [VEX_Vmovntps_m256_ymm, EVEX_Vmovntps_m512_zmm];
 pub const JOIN: Forms =
     [VEX_Vinsertf128_ymm_ymm_xmmm128_imm8, EVEX_Vinsertf64x4_zmm_k1z_zmm_ymmm256_imm8];
 pub const PERMUTE: Forms = [VEX_Vpermps_ymm_ymm_ymmm256, EVEX_Vpermps_zmm_k1z_zmm_zmmm512b32];
