@@ -16,6 +16,7 @@ mod region;
 mod tile;
 mod total;
 mod traced;
+mod uncached;
 mod x86;
 
 pub use access::Line;

@@ -31,13 +31,11 @@ pub const MOST_HELD: usize = 256;
 /// An array that is no larger stays in the second cache.
 const CACHED_BYTES: usize = 256 << 10;
 const STREAM_BYTES: usize = 2 << 20;
-/// A kernel that moves so many bytes leaves none of its results in any cache.
-const UNCACHED_BYTES: usize = 48 << 20;
-pub const LINE_BYTES: usize = 64;
 /// Results that are added up in memory are taken this many bytes at a time.
 const TOTALS_BYTES: usize = 8 << 10;
-/// So many loads are worth keeping in registers from one point to the next.
+/// So many loads are worth keeping in registers, for so many points.
 const LEAST_SHARED: usize = 7;
+const SHARING: usize = 6;
 /// How much is taken at a time of an axis that is read across another.
 const TURNED: usize = 64;
 
@@ -212,7 +210,7 @@ impl<'a> Work<'a> {
         let [next, along] = [next, inner].map(|at| &self.dims[at]);
         let is_shared = |&site: &usize| along.strides[site] == 1 && !self.moves(site, next);
         vector == Some(inner)
-            && self.points / along.length >= 24
+            && self.points / along.length >= 4 * SHARING
             && (0..self.fused.loads()).filter(is_shared).count() >= LEAST_SHARED
     }
 
@@ -340,7 +338,7 @@ impl Nest {
         if reduces && fused.region.rows == 0 && size < 40 {
             nest.jam(((registers - 4) / parts).min(if is_across { 4 } else { 8 }), in_registers);
         } else if shares {
-            nest.jam(6, false);
+            nest.jam(SHARING, false);
         }
         let chain = match fused.region.reduction {
             Some((Reduce::Sum, _)) if fused.root().dtype == DType::F32 => 128,
@@ -444,43 +442,6 @@ impl Nest {
                 (self.size, budget) = (self.size << u32::from(last % axis.step > 0), 0);
             }
         }
-    }
-
-    /// Lets huge results go around the caches, which spares reading their memory before it is written.
-    /// An entry `is_aligned` if it starts a cache line.
-    pub fn bypass_caches(&mut self, fused: &Fused, is_aligned: impl Fn(u32) -> bool) {
-        let (Some(vector), Some(_), false) = (self.vector, self.overlap, self.levels.is_empty())
-        else {
-            return;
-        };
-        let dims = fused.dims();
-        let work = Work::new(fused, &dims, 1);
-        let is_first = |&site: &usize| {
-            fused.sites[..site].iter().all(|own| own.entry != fused.sites[site].entry)
-        };
-        let traffic = (0..fused.sites.len()).filter(is_first).map(|site| work.bytes(site));
-        let is_huge = traffic.fold(0, usize::saturating_add) >= UNCACHED_BYTES;
-        let suits = |&site: &usize| {
-            let (own, along) = (&fused.sites[site], &self.axes[vector]);
-            let others = self
-                .axes
-                .iter()
-                .enumerate()
-                .filter(|axis| axis.0 != vector)
-                .map(|axis| &axis.1.dim);
-            let moves = others.chain(&self.levels).map(|dim| dim.strides[site]);
-            let mut moves = moves.chain([own.layout.offset, along.step as isize]);
-            is_huge
-                && own.dtype.size() >= 4
-                && along.dim.strides[site] == 1
-                && is_aligned(own.entry)
-                && moves
-                    .all(|elements| elements * own.dtype.size() as isize % LINE_BYTES as isize == 0)
-        };
-        let uncached: SmallVec<[usize; 2]> =
-            (fused.loads()..fused.sites.len()).filter(suits).collect();
-        self.streams.retain(|site| !uncached.contains(site));
-        self.uncached = uncached;
     }
 
     /// Whether the code reaches a site only at fixed places.

@@ -20,7 +20,7 @@ const MOST_DEPTH: usize = 12;
 /// From so many steps on, a loop gains more from narrow registers than a call of its own costs.
 const LONG_LOOP: usize = 128;
 
-/// Whether it is or holds a long loop that compares short vectors. In the widest registers a comparison goes
+/// Whether it is or holds a long loop that compares short vectors. In the widest registers that goes
 /// through a mask, which would lengthen the wait of each step for the one before.
 fn has_narrow_loop(step: &Step) -> bool {
     matches!(step, Step::Loop(own) if own.usual >= LONG_LOOP && !own.carries.is_empty() && has_comparison(step) && !has_long_vectors(step))
