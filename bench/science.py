@@ -154,7 +154,8 @@ def nuts(options: argparse.Namespace) -> None:
           return seconds, concatenate(columns, 2)
         }}
         print(json([timed() for _ in range({RUNS})]))"""
-        start, turns = time.perf_counter(), []
+        start = time.perf_counter()
+        turns: list[tuple[Any, Any]] = []
         while time.perf_counter() - start < SAMPLING_SECONDS:
             seed = len(turns)
             seeded = f"seed({seed})\n{script}"
